@@ -1,0 +1,45 @@
+"""Learning on simplex meshes: adaptive meshes, their finite-element bases, and fits on them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from . import datasets, meshing, viz
+    from .meshing import Mesh
+    from .nn import LagEncoder, LagLinear, interpolate
+    from .regression import LagRegressor, load
+
+__version__ = "0.1.0.dev0"
+__all__ = [
+    "LagEncoder",
+    "LagLinear",
+    "LagRegressor",
+    "Mesh",
+    "datasets",
+    "interpolate",
+    "load",
+    "meshing",
+    "viz",
+]
+
+# Names load on first use, so that nobody waits for a library that their job does not need.
+_HOMES = {
+    "LagEncoder": "nn",
+    "LagLinear": "nn",
+    "LagRegressor": "regression",
+    "Mesh": "meshing",
+    "interpolate": "nn",
+    "load": "regression",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in __all__:
+        raise AttributeError(f"module 'lagtri' has no attribute {name!r}")
+    module = import_module(f"lagtri.{_HOMES.get(name, name)}")
+    globals()[name] = getattr(module, name) if name in _HOMES else module
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,88 @@
+"""How lagtri compiles with Numba: decorators, and raw pointers for the inner loops.
+
+A function that takes `axes`, the tuple `(0, ..., d - 1)`, is compiled once per dimension: the length of a
+tuple is part of its type, so loops over `len(axes)` unroll and small stack arrays become registers.
+Pointers carry no reference count and no check for negative indices, which arrays pay for on each use.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeAlias, TypeVar
+
+import numba
+from numba.core import cgutils, types
+from numba.extending import intrinsic
+
+Pointer: TypeAlias = Any
+Axes: TypeAlias = tuple[int, ...]
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function, **options: Any) -> Function:
+    """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    with suppress(RuntimeError):  # no folder is writable
+        compiled.enable_caching()
+    return compiled
+
+
+def summing_kernel(function: Function) -> Function:
+    """A kernel that may reorder its sums, so that they vectorise."""
+    return kernel(function, fastmath={"reassoc"})
+
+
+def inline(function: Function) -> Function:
+    """Compile a piece of a kernel. Python cannot call it."""
+    return numba.njit(
+        function, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+    )
+
+
+@intrinsic
+def address(_: Any, array: Any) -> Any:
+    """Pointer to the first item of a C-contiguous array, which the caller keeps alive."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return context.make_array(array)(context, builder, args[0]).data
+
+    return (types.CPointer(array.dtype)(array), generate) if array.layout == "C" else None
+
+
+@intrinsic
+def shift(_: Any, pointer: Any, items: Any) -> Any:
+    """`pointer + items`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.gep(args[0], [args[1]])
+
+    return pointer(pointer, types.intp), generate
+
+
+@intrinsic
+def view(_: Any, pointer: Any, dtype: Any) -> Any:
+    """The same address, read as `dtype`."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.bitcast(args[0], context.get_value_type(signature.return_type))
+
+    return types.CPointer(dtype.dtype)(pointer, dtype), generate
+
+
+def _allocation(count: Any, item: Any, like: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        with builder.goto_entry_block():
+            return builder.alloca(context.get_data_type(item), size=cgutils.intp_t(count.literal_value))
+
+    return types.CPointer(item)(count, like), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack(_: Any, count: Any, dtype: Any) -> Any:
+    """Uninitialised room for a constant `count` of items, until the calling function returns."""
+    return _allocation(count, dtype.dtype, dtype)
+
+
+@intrinsic(prefer_literal=True)
+def stack_like(_: Any, count: Any, pointer: Any) -> Any:
+    """`stack`, for items like those that a pointer leads to."""
+    return _allocation(count, pointer.dtype, pointer)

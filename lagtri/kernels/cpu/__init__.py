@@ -1,0 +1,1 @@
+"""Numba kernels and their launchers. They take C-contiguous NumPy arrays and do not import torch."""

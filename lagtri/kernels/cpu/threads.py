@@ -1,0 +1,60 @@
+"""Run a kernel over ranges of rows on several threads.
+
+Numba's own `parallel=True` would compile each kernel twice, reset torch's thread count and kill forked
+DataLoader workers. Kernels that release the GIL on a plain thread pool do none of that.
+"""
+
+import os
+import sys
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Any
+
+import numba
+
+# Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
+_MIN_SHARE = 2**17
+
+
+def thread_count(work: int) -> int:
+    """Threads for `work` items: at most torch's setting if torch is loaded, else NUMBA_NUM_THREADS."""
+    if work < 2 * _MIN_SHARE:
+        return 1
+    torch = sys.modules.get("torch")
+    return min(work // _MIN_SHARE, torch.get_num_threads() if torch else numba.config.NUMBA_NUM_THREADS)
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(os.cpu_count(), thread_name_prefix="lagtri")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def run_tasks(task: Callable[[int], None], count: int, threads: int) -> None:
+    """Call task(0) to task(count - 1), each on whichever thread is free, this one included."""
+    tickets = iter(range(count))
+
+    def work() -> None:
+        for ticket in tickets:
+            task(ticket)
+
+    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    work()
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+
+
+def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: Any) -> None:
+    """Call kernel(start, stop, *args) on ranges that cover all rows."""
+    threads = thread_count(rows * work_per_row)
+    if threads == 1:
+        kernel(0, rows, *args)
+        return
+    # Several ranges a thread even out queries of unequal cost.
+    count = min(8 * threads, rows * work_per_row // _MIN_SHARE)
+    run_tasks(lambda i: kernel(i * rows // count, (i + 1) * rows // count, *args), count, threads)

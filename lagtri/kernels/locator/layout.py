@@ -1,0 +1,46 @@
+"""The format of a locator: one array of 64-bit words, a header and then sections.
+
+It is typed int64 so that casting a module to another precision leaves it alone. It is never stored: the
+mesh is, and the locator is built again.
+"""
+
+from ...meshing.inputs import MAX_DIM
+
+# Header words that give the start of a section.
+RECORDS = 0  # cells, then boundary faces (meshing/factors.py)
+SEEDS = 1  # int32 buckets (grid.py)
+CELL_NODES = 2  # this and the next two: meshing/cell_tree.py
+CELL_ORDER = 3
+CELL_SLACK = 4
+FACE_BOXES = 5  # face_tree.py
+POINTS = 6
+
+# Integer header words.
+N_CELLS = 7
+FACE_LEAVES = 8  # a power of two, or 0 if the mesh fills its box
+FACES_PER_LEAF = 9
+
+# float64 header words, one per axis.
+LOW = 10
+HIGH = LOW + MAX_DIM
+BUCKETS = HIGH + MAX_DIM  # of the top grid
+BUCKETS_PER_UNIT = BUCKETS + MAX_DIM  # rounded down, so that HIGH is in the last bucket
+ROUNDING = BUCKETS_PER_UNIT + MAX_DIM  # of a float64 coordinate that was computed from the nodes
+HEADER = ROUNDING + MAX_DIM
+
+# A negative bucket is ~(start << LEVEL_BITS | level): a grid with 2^level buckets a side lies at `start`.
+LEVEL_BITS = 3
+
+# A query's place is -1, or record << PLACE_BITS | the axes along which it was moved into the bounding box.
+PLACE_BITS = MAX_DIM
+
+# What a query outside the mesh gets.
+NEAREST, ZERO, NAN = range(3)
+
+# Infinite queries count as this far away.
+FAR = 1e120
+
+
+def walk_limit(dim: int) -> int:
+    """Steps after which a walk hands over to the cell tree: about the cost of a search there."""
+    return 8 + 4 * dim * (dim - 1)

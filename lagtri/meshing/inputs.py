@@ -1,0 +1,97 @@
+"""Limits on size, and the checks that turn what users pass into clean arrays."""
+
+import operator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.integer]
+
+MAX_DIM = 6
+MAX_CORNERS = MAX_DIM + 1
+MAX_COORDINATE = 1e100  # squares of distances must not overflow
+EPS = float(np.finfo(np.float64).eps)
+
+
+def max_cells(dim: int) -> int:
+    """The most cells in a mesh: their records in the locator then take 4 GiB."""
+    return 2**29 // (dim + 1) ** 2
+
+
+def as_array(data: Any) -> NDArray[Any]:
+    """A NumPy array of an array-like, or of a tensor on any device. Masked entries become NaN."""
+    if hasattr(data, "detach"):
+        return data.numpy(force=True)
+    if np.ma.is_masked(data):
+        return data.astype(np.float64).filled(np.nan)
+    return np.asarray(data)
+
+
+def as_floats(data: Any, name: str) -> Floats:
+    """Real numbers as C-contiguous float64."""
+    array = as_array(data)
+    if array.dtype.kind not in "biufO":
+        raise TypeError(f"{name} must hold real numbers, but its dtype is {array.dtype}")
+    try:
+        return np.asarray(array, dtype=np.float64, order="C")
+    except (TypeError, ValueError) as error:
+        raise TypeError(f"{name} must hold real numbers: {error}") from None
+
+
+def as_points(data: Any, name: str, item: str = "row") -> Floats:
+    """Finite points [n, d] in a supported dimension; [n] means d = 1."""
+    points = as_floats(data, name)
+    if points.ndim == 1:
+        points = points[:, None]
+    if points.ndim != 2 or points.size == 0:
+        raise ValueError(f"{name} must have shape [n, d] and not be empty, but its shape is {points.shape}")
+    if points.shape[1] > MAX_DIM:
+        raise ValueError(
+            f"{name} has {points.shape[1]} dimensions (shape {points.shape}, one point per row), "
+            f"but a mesh has at most {MAX_DIM}"
+        )
+    if not max(points.max(), -points.min()) <= MAX_COORDINATE:
+        row = np.flatnonzero(~(np.abs(points) <= MAX_COORDINATE).all(axis=1))[0]
+        fault = f"beyond {MAX_COORDINATE:g}" if np.isfinite(points[row]).all() else "that is non-finite"
+        raise ValueError(f"{name} has a coordinate {fault} in {item} {row}: {points[row].tolist()}")
+    return points
+
+
+def as_weights(data: Any, count: int, name: str) -> Floats:
+    """One finite, non-negative weight per point [count]; None means ones."""
+    if data is None:
+        return np.ones(count)
+    weights = as_floats(data, name)
+    if weights.shape != (count,):
+        raise ValueError(f"{name} must have shape ({count},), one per point, but has {weights.shape}")
+    bad = np.flatnonzero(~np.isfinite(weights) | (weights < 0))
+    if bad.size:
+        raise ValueError(f"{name} must be finite and non-negative, but row {bad[0]} is {weights[bad[0]]}")
+    if not weights.any():
+        raise ValueError(f"{name} must not be all zero: some point needs a positive weight")
+    return weights
+
+
+def as_count(value: Any, name: str) -> int:
+    try:
+        return operator.index(value)
+    except TypeError:
+        raise TypeError(f"{name} must be an integer, not {value!r}") from None
+
+
+def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")
+
+
+def bounding_box(points: Floats) -> tuple[Floats, Floats]:
+    """Lowest and highest corner [d] of points [n, d]."""
+    columns = points.T  # reducing column by column is many times faster than axis=0 on narrow arrays
+    return np.array([c.min() for c in columns]), np.array([c.max() for c in columns])
+
+
+def frozen(array: NDArray[Any]) -> NDArray[Any]:
+    array.flags.writeable = False
+    return array

@@ -1,0 +1,122 @@
+"""The mesh type."""
+
+import math
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .adjacency import find_neighbors
+from .factors import Shapes, factorize
+from .inputs import EPS, Floats, Ints, as_array, as_points, bounding_box, frozen, max_cells
+
+
+class Mesh:
+    """An immutable mesh of simplices in 1 to 6 dimensions. Node and cell numbers stay as given.
+
+    Args:
+        points: node coordinates [n, d], or [n] in one dimension.
+        simplices: the nodes of each cell [t, d + 1], counted from 0, in either orientation.
+
+    Attributes:
+        points: [n, d] float64.
+        simplices: [t, d + 1] int64.
+        neighbors: [t, d + 1] int32, the cell across the facet opposite each corner, or -1.
+        bounds: [2, d], the lowest and highest corner of the box round the cells.
+    """
+
+    points: Floats
+    simplices: Ints
+    neighbors: Ints
+    bounds: Floats
+    _records: Floats
+    _shapes: Shapes
+
+    def __init__(self, points: ArrayLike, simplices: ArrayLike) -> None:
+        nodes = frozen(as_points(points, "points", item="node").copy())
+        cells = frozen(_as_simplices(simplices, *nodes.shape))
+        used = np.zeros(len(nodes), dtype=bool)
+        used[cells] = True
+        bounds = frozen(np.array(bounding_box(nodes[used])))
+        records, shapes = factorize(nodes, cells, bounds)
+        if shapes.flat.all():
+            raise ValueError(_why_flat(nodes[used]))
+        neighbors = frozen(find_neighbors(cells, shapes))
+        vars(self).update(
+            points=nodes, simplices=cells, neighbors=neighbors, bounds=bounds, _records=records, _shapes=shapes
+        )
+
+    @property
+    def dim(self) -> int:
+        return self.points.shape[1]
+
+    @property
+    def n_nodes(self) -> int:
+        return len(self.points)
+
+    @property
+    def n_cells(self) -> int:
+        return len(self.simplices)
+
+    @cached_property
+    def volumes(self) -> Floats:
+        """Length, area or volume of each cell [t]."""
+        return frozen(np.abs(self._shapes.determinant) / math.factorial(self.dim))
+
+    @cached_property
+    def edges(self) -> Ints:
+        """Each edge once [e, 2], lower node first."""
+        first, second = (self.simplices[:, ends] for ends in np.triu_indices(self.dim + 1, 1))
+        keys = np.sort(np.minimum(first, second) * self.n_nodes + np.maximum(first, second), axis=None)
+        return frozen(np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_nodes)))
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        raise AttributeError(f"a Mesh is immutable: make a new one instead of setting {name!r}")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Mesh, (self.points, self.simplices)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "Mesh":
+        return self
+
+    def __repr__(self) -> str:
+        return f"Mesh({self.dim}-D, {self.n_nodes:,} nodes, {self.n_cells:,} cells)"
+
+
+def check_mesh(mesh: Any) -> None:
+    if not isinstance(mesh, Mesh):
+        raise TypeError(f"mesh must be a lagtri.Mesh, not {type(mesh).__name__}")
+
+
+def _as_simplices(data: ArrayLike, n_nodes: int, dim: int) -> Ints:
+    cells = as_array(data)
+    if n_nodes <= dim:
+        raise ValueError(f"too few nodes: a {dim}-D mesh needs at least {dim + 1}, but has {n_nodes}")
+    if cells.ndim != 2 or cells.shape[1] != dim + 1 or len(cells) == 0:
+        raise ValueError(
+            f"simplices must have shape [t, {dim + 1}] with t > 0 for {dim}-D points, but has {cells.shape}"
+        )
+    if cells.dtype.kind not in "iu":
+        raise TypeError(f"simplices must hold integers, but its dtype is {cells.dtype}")
+    if len(cells) > max_cells(dim):
+        raise ValueError(f"too many cells: {len(cells):,}, and the limit in {dim}-D is {max_cells(dim):,}")
+    if cells.min() < 0 or cells.max() >= n_nodes:
+        cell = np.flatnonzero(((cells < 0) | (cells >= n_nodes)).any(axis=1))[0]
+        one_based = cells.min() == 1 and cells.max() == n_nodes
+        raise ValueError(
+            f"node index out of range: cell {cell} is {cells[cell].tolist()}, but nodes are 0 to "
+            f"{n_nodes - 1}" + (". The connectivity looks 1-based: subtract 1" if one_based else "")
+        )
+    return np.array(cells, dtype=np.int64, order="C")
+
+
+def _why_flat(points: Floats) -> str:
+    """Name the cause of a mesh without volume."""
+    dim = points.shape[1]
+    rounding = EPS * np.maximum(np.abs(points).max(axis=0), np.finfo(np.float64).tiny)
+    spread = np.linalg.svd((points - points[0]) / rounding, compute_uv=False) / math.sqrt(len(points))
+    rank = int((spread > 8).sum())
+    if rank < dim:
+        return f"the points span {rank} of {dim} dimensions (to rounding), so no cell has any volume"
+    return "every cell is flat: none has any volume"

@@ -1,0 +1,97 @@
+"""The two rules by which Algorithm 1 chooses its next edge.
+
+Each refines until the forest has all its nodes (DONE), needs room for more cells (FULL; call again with
+more), or has no edge left above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call,
+and entries that a bisection outdates are dropped when they surface.
+"""
+
+from heapq import heappop, heappush
+
+from .._jit import inline, kernel
+from .bisection import CELLS, NODES, UNSPLIT, Forest, adopt, bisect, edge_rank, find_star
+
+DONE, FULL, EXHAUSTED = range(3)
+
+
+@kernel
+def adopt_roots(forest: Forest, n_roots: int, resolution: float) -> None:
+    for cell in range(n_roots):
+        adopt(forest, cell, resolution)
+    forest.count[CELLS] = n_roots
+
+
+@inline
+def _longest(forest: Forest, cell: int) -> tuple[float, int, int]:
+    return edge_rank(forest.points, forest.longest[cell, 0], forest.longest[cell, 1])
+
+
+@kernel
+def refine_fullest(forest: Forest, resolution: float) -> int:
+    """From the fullest cell, follow longer and longer edges to one that is the longest of all its cells."""
+    queue = [(0.0, 0.0, 0) for _ in range(0)]
+    queued = 0
+    while forest.count[NODES] < len(forest.points):
+        for cell in range(queued, forest.count[CELLS]):
+            length = _longest(forest, cell)[0]
+            if forest.split[cell] == UNSPLIT and length > resolution**2:
+                heappush(queue, (-forest.load[cell], -length, cell))
+        queued = forest.count[CELLS]
+        while len(queue) and forest.split[queue[0][2]] != UNSPLIT:
+            heappop(queue)
+        if not len(queue):
+            return EXHAUSTED
+
+        edge, longer, star_size = (-1.0, 0, 0), _longest(forest, queue[0][2]), 0
+        while longer > edge:
+            edge = longer
+            star_size = find_star(forest, edge[1], edge[2])
+            for i in range(star_size):
+                rank = _longest(forest, forest.star[i])
+                if rank > longer:
+                    longer = rank
+        if queued + 2 * star_size > len(forest.cells):
+            return FULL
+        bisect(forest, edge[1], edge[2], star_size, resolution)
+    return DONE
+
+
+@inline
+def _ratio_entry(forest: Forest, a: int, b: int) -> tuple[tuple[float, float, float, int, int], int]:
+    """Queue entry of edge (a, b) with a < b, and the size of its star, which is left in the forest."""
+    star_size = find_star(forest, a, b)
+    as_longest = total = 0.0
+    for i in range(star_size):
+        cell = forest.star[i]
+        total += forest.load[cell]
+        if forest.longest[cell, 0] == a and forest.longest[cell, 1] == b:
+            as_longest += forest.load[cell]
+    ratio = as_longest / total if total else 0.0
+    return (-ratio, -as_longest, -edge_rank(forest.points, a, b)[0], a, b), star_size
+
+
+@kernel
+def refine_ratio(forest: Forest, resolution: float) -> int:
+    """The paper's rule, with argmax for its misprinted argmin. Ties go to the fuller, then the longer edge."""
+    queue = [(0.0, 0.0, 0.0, 0, 0) for _ in range(0)]
+    queued = 0
+    while forest.count[NODES] < len(forest.points):
+        changed = {(0, 0)}
+        for cell in range(queued, forest.count[CELLS]):
+            for k in range(forest.cells.shape[1] if forest.split[cell] == UNSPLIT else 0):
+                for m in range(k):
+                    length, a, b = edge_rank(forest.points, forest.cells[cell, k], forest.cells[cell, m])
+                    if length > resolution**2 and (a, b) not in changed:
+                        changed.add((a, b))
+                        heappush(queue, _ratio_entry(forest, a, b)[0])
+        queued = forest.count[CELLS]
+        while True:
+            if not len(queue):
+                return EXHAUSTED
+            entry = heappop(queue)
+            current, star_size = _ratio_entry(forest, entry[3], entry[4])
+            if star_size and current == entry:
+                break
+        if queued + 2 * star_size > len(forest.cells):
+            return FULL
+        bisect(forest, entry[3], entry[4], star_size, resolution)
+    return DONE
