@@ -155,7 +155,9 @@ def bisect(forest: Forest, a: int, b: int, star_size: int, resolution: float) ->
             slot_b = k if cells[cell, k] == b else slot_b
         cells[half, slot_b] = cells[half + 1, slot_a] = node
         run[half, 0], run[half + 1, 1] = run[cell, 0], run[cell, 1]
-        run[half, 1] = run[half + 1, 0] = _partition(forest.samples, run[cell, 0], run[cell, 1], slot_a, slot_b)
+        run[half, 1] = run[half + 1, 0] = _partition(
+            forest.samples, run[cell, 0], run[cell, 1], slot_a, slot_b
+        )
         forest.split[cell] = node + 1
         forest.count[CELLS] += 2
         for child in range(half, half + 2):

@@ -1,4 +1,4 @@
-"""A tree of slabs over the cells: the search that finds a point's cell in any mesh.
+"""A tree of slabs over the cells, through which cell_search.py finds a point's cell in any mesh.
 
 Each node holds its cells between two parallel planes. The planes are normal to an axis or, where that would
 cut most cells (fans, slanted slivers), parallel to a facet. No cell is stored twice, so memory is linear.
@@ -14,14 +14,11 @@ from typing import NamedTuple
 import numpy as np
 
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
-from .factors import barycentric, record_at, weight_gradient
-from .inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
+from .factors import record_at, weight_gradient
+from .inputs import MAX_DIM, Floats, Ints
 
-# A weight above -ON_FACET needs no second opinion from the next cell.
-ON_FACET = 2.0**-45
-_MIN_SLACK = 1e-11
-# Slack lets a sliver accept points that far beyond its tip, as a share of its length.
-_MAX_SLACK = 1e-3
+# A weight this far below zero always counts as rounding. It bridges the cracks that flat cells leave.
+SLACK = 1e-11
 _LEAF = 4
 _SAMPLE = 15
 
@@ -29,40 +26,11 @@ _SAMPLE = 15
 class CellTree(NamedTuple):
     nodes: Floats  # [n + 1, d + 3]
     order: Ints  # int32: the cells that are not flat, leaf by leaf
-    slack: Floats  # [t]: how far below zero rounding alone can push a weight of the cell
 
 
 @inline
-def _links(axes: Axes, nodes: Pointer, node: int) -> Pointer:
+def node_links(axes: Axes, nodes: Pointer, node: int) -> Pointer:
     return view(shift(nodes, node * (len(axes) + 3) + len(axes) + 2), np.int32)
-
-
-@inline
-def search_cells(
-    axes: Axes, records: Pointer, nodes: Pointer, order: Pointer, slack: Pointer, point: Pointer
-) -> int:
-    """The cell that holds the point, or else misses it least and only by rounding, or else -1."""
-    d = len(axes)
-    weights = stack(MAX_CORNERS, np.float64)
-    best, best_least = -1, -1.0
-    node, end = 0, _links(axes, nodes, 0)[0]
-    while node < end:
-        slab, links = shift(nodes, node * (d + 3)), _links(axes, nodes, node)
-        height = 0.0
-        for j in range(d):
-            height += slab[j] * point[j]
-        if not slab[d] <= height <= slab[d + 1]:
-            node = links[0]
-            continue
-        node += 1
-        for at in range(links[1], _links(axes, nodes, node)[1]):
-            cell = order[at]
-            least = barycentric(axes, record_at(axes, records, cell), point, weights)[0]
-            if least >= -ON_FACET:
-                return cell
-            if least > max(best_least, -_MAX_SLACK) and least >= -slack[cell]:
-                best, best_least = cell, least
-    return best
 
 
 @inline
@@ -141,12 +109,12 @@ def _grow(axes: Axes, corners: Floats, records: Floats, order: Ints, spare: Ints
     made, waiting = 0, len(nodes) - 1
     for j in range(d + 2):
         nodes[waiting, j] = 0.0
-    _links(axes, all_nodes, waiting)[0], _links(axes, all_nodes, waiting)[1] = len(order), 0
+    node_links(axes, all_nodes, waiting)[0], node_links(axes, all_nodes, waiting)[1] = len(order), 0
     while waiting < len(nodes):
         for j in range(d + 2):
             nodes[made, j] = nodes[waiting, j]
-        stop, start = _links(axes, all_nodes, waiting)[0], _links(axes, all_nodes, waiting)[1]
-        _links(axes, all_nodes, made)[0], _links(axes, all_nodes, made)[1] = stop, start
+        stop, start = node_links(axes, all_nodes, waiting)[0], node_links(axes, all_nodes, waiting)[1]
+        node_links(axes, all_nodes, made)[0], node_links(axes, all_nodes, made)[1] = stop, start
         made, waiting = made + 1, waiting + 1
         count, cells = stop - start, shift(address(order), start)
         if count <= _LEAF:
@@ -159,9 +127,7 @@ def _grow(axes: Axes, corners: Floats, records: Floats, order: Ints, spare: Ints
             cell = cells[i]
             low, high = _shadow(axes, all_corners, cell, normal)
             below = (low + high) / 2 < cut
-            margin = _MIN_SLACK * (high - low)
-            for j in range(d):
-                margin += 8 * EPS * abs(normal[j] * all_corners[cell * (d + 1) * d + j])
+            margin = SLACK * (high - low)
             low, high = low - margin, high + margin
             lowest, highest = min(lowest, low), max(highest, high)
             top = max(top, high if below else -np.inf)
@@ -178,13 +144,13 @@ def _grow(axes: Axes, corners: Floats, records: Floats, order: Ints, spare: Ints
             for j in range(d):
                 nodes[waiting, j] = normal[j]
             nodes[waiting, d], nodes[waiting, d + 1] = (lowest, top) if is_left else (bottom, highest)
-            links = _links(axes, all_nodes, waiting)
+            links = node_links(axes, all_nodes, waiting)
             links[0], links[1] = (start + left, start) if is_left else (stop, start + left)
     return made
 
 
-def build_cell_tree(corners: Floats, records: Floats, condition: Floats, cells: Ints) -> CellTree:
-    """The tree over some `cells`, from the corners [t, d + 1, d], records and conditions [t] of all."""
+def build_cell_tree(corners: Floats, records: Floats, cells: Ints) -> CellTree:
+    """The tree over some `cells`, from the corners [t, d + 1, d] and records of all."""
     dim = corners.shape[2]
     order = cells.astype(np.int32)
     nodes = np.empty((2 * len(order) + 1, dim + 3))
@@ -197,4 +163,4 @@ def build_cell_tree(corners: Floats, records: Floats, condition: Floats, cells: 
     firsts = np.flatnonzero(np.diff(links[:, 1], prepend=-1))
     opener[links[firsts, 1]] = firsts
     links[:, 0] = opener[links[:, 0]]
-    return CellTree(nodes, order, np.clip(8 * EPS * condition, _MIN_SLACK, _MAX_SLACK))
+    return CellTree(nodes, order)

@@ -27,9 +27,8 @@ class Shapes(NamedTuple):
     """What the factors say of each cell [t]."""
 
     determinant: Floats  # signed, for the corners in the order given
-    condition: Floats  # by how much rounding grows in the weights; the scale of the axes does not enter
+    sensitivity: Floats  # bounds the change of a weight per relative rounding of the mesh's coordinates
     flat: NDArray[np.bool_]  # no volume beyond rounding: no point is ever placed in it
-    oriented: NDArray[np.bool_]  # rounding at the scale of the whole mesh cannot change the sign
 
 
 def node_slots(records: Floats, dim: int) -> Ints:
@@ -162,10 +161,9 @@ def _fill_records(
                 aspect += steepness * (box[1, j] - box[0, j]) * size
                 local += steepness * magnitude[j]
                 overall += steepness * max(-box[0, j], box[1, j])
-        shapes[1, cell] = condition
+        shapes[1, cell] = overall
         # Small, well-shaped cells count even if their nodes are a few floats apart.
         shapes[2, cell] = not condition < 1e13 or (local * EPS > 1 and aspect > 1e4)
-        shapes[3, cell] = overall * EPS < 0.1
 
 
 def factorize(
@@ -177,9 +175,8 @@ def factorize(
     """
     dim = points.shape[1]
     records = np.empty((len(simplices), (dim + 1) ** 2))
-    shapes = np.empty((4, len(simplices)))
+    shapes = np.empty((3, len(simplices)))
     if normals is None:
         normals = np.empty((0, dim, dim))
     _fill_records(tuple(range(dim)), points, simplices, normals, box, records, shapes)
-    flat = shapes[2] > 0
-    return records, Shapes(np.nan_to_num(shapes[0]), shapes[1].copy(), flat, (shapes[3] > 0) & ~flat)
+    return records, Shapes(np.nan_to_num(shapes[0]), shapes[1].copy(), shapes[2] > 0)

@@ -44,7 +44,12 @@ class Mesh:
             raise ValueError(_why_flat(nodes[used]))
         neighbors = frozen(find_neighbors(cells, shapes))
         vars(self).update(
-            points=nodes, simplices=cells, neighbors=neighbors, bounds=bounds, _records=records, _shapes=shapes
+            points=nodes,
+            simplices=cells,
+            neighbors=neighbors,
+            bounds=bounds,
+            _records=records,
+            _shapes=shapes,
         )
 
     @property

@@ -55,7 +55,9 @@ def _blend_rows(
 
 
 @kernel
-def _scatter_rows(start: int, stop: int, index: NDArray, weight: NDArray, rows: NDArray, out: NDArray) -> None:
+def _scatter_rows(
+    start: int, stop: int, index: NDArray, weight: NDArray, rows: NDArray, out: NDArray
+) -> None:
     width, channels = index.shape[1], rows.shape[1]
     for row in range(start, stop):
         source = shift(address(rows), row * channels)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..._jit import Axes, Pointer, inline, shift, stack, view
-from ...meshing.cell_tree import search_cells
+from ...meshing.cell_search import OWN_STEPS, search_cells
 from ...meshing.factors import barycentric, nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
@@ -30,16 +30,16 @@ def _box_distance(axes: Axes, boxes: Pointer, node: int, point: Pointer, excess:
 
 @inline
 def _project(
-    axes: Axes, locator: Pointer, face: int, point: Pointer, excess: Pointer, weights: Pointer, step: Pointer
+    axes: Axes, locator: Pointer, face: int, point: Pointer, excess: Pointer, weights: Pointer
 ) -> float:
-    """Fill the weights of the projection on a face and the step from point to it. Returns its distance,
-    or infinity if it falls outside the face."""
+    """Fill the weights of the projection on a face. Returns its distance, or infinity if it is off the face."""
     d = len(axes)
     record = record_at(axes, section(locator, layout.RECORDS), face)
     nodes, points = nodes_of(axes, record), section(locator, layout.POINTS)
+    query = stack(MAX_DIM, np.float64)
     for j in range(d):
-        step[j] = point[j] + excess[j]
-    barycentric(axes, record, step, weights)
+        query[j] = point[j] + excess[j]
+    barycentric(axes, record, query, weights)
     weights[0], within = 1.0, True
     for k in range(1, d + 1):
         weights[k] = weights[k] if nodes[k] >= 0 else 0.0
@@ -49,20 +49,20 @@ def _project(
         return np.inf
     total = 0.0
     for j in range(d):
-        step[j] = record[j] - point[j]
+        step = record[j] - point[j]
         for k in range(1, d + 1):
-            step[j] += weights[k] * (points[max(nodes[k], 0) * d + j] - record[j])
-        total += step[j] * (step[j] - 2 * excess[j])
+            step += weights[k] * (points[max(nodes[k], 0) * d + j] - record[j])
+        total += step * (step - 2 * excess[j])
     return total
 
 
 @inline
-def _search_faces(axes: Axes, locator: Pointer, point: Pointer, excess: Pointer, reach: float) -> int:
-    """The record of the face that holds the closest point, or -1 if that is not within reach."""
+def _search_faces(axes: Axes, locator: Pointer, point: Pointer, excess: Pointer, weights: Pointer) -> int:
+    """The record of the face that holds the closest point; fills its weights."""
     boxes, leaves = section(locator, layout.FACE_BOXES), locator[layout.FACE_LEAVES]
     per_leaf = locator[layout.FACES_PER_LEAF]
-    weights, step = stack(MAX_CORNERS, np.float64), stack(MAX_DIM, np.float64)
-    best = -1
+    trial = stack(MAX_CORNERS, np.float64)
+    best, reach = -1, np.inf
     # Bit i of the trail says that the sibling of the ancestor i levels up is still to be visited.
     node, trail = min(leaves, 1), 0
     while node:
@@ -75,9 +75,11 @@ def _search_faces(axes: Axes, locator: Pointer, point: Pointer, excess: Pointer,
         else:
             first = locator[layout.N_CELLS] + (node - leaves) * per_leaf
             for face in range(first, first + per_leaf):
-                distance = _project(axes, locator, face, point, excess, weights, step)
+                distance = _project(axes, locator, face, point, excess, trial)
                 if distance < reach:
                     best, reach = face, distance
+                    for k in range(len(axes) + 1):
+                        weights[k] = trial[k]
         while node and not (trail & 1 and _box_distance(axes, boxes, node ^ 1, point, excess) < reach):
             node, trail = node >> 1, trail >> 1
         if node:
@@ -98,56 +100,34 @@ def settle(
 ) -> int:
     """The place of a query [d], given its clamp to the box and the outcome of the walk; fills weights."""
     d = len(axes)
-    header, records = view(locator, np.float64), section(locator, layout.RECORDS)
     excess, rounding = stack(MAX_DIM, np.float64), stack(MAX_DIM, np.float64)
-    step = stack(MAX_DIM, np.float64)
-    clamped, is_nan, reach = 0, False, 0.0
+    clamped, is_nan = 0, False
     for j in range(d):
         is_nan |= query[j] != query[j]
         excess[j] = min(max(query[j] - point[j], -layout.FAR), layout.FAR)
-        rounding[j] = header[layout.ROUNDING + j] + 2 * precision * abs(point[j])
-        reach += rounding[j] ** 2
+        rounding[j] = view(locator, np.float64)[layout.ROUNDING + j] + OWN_STEPS * precision * abs(point[j])
         clamped |= (abs(excess[j]) > rounding[j]) << j
 
     if not is_nan and (rule == layout.NEAREST or not clamped):
+        if cell < 0:
+            cell = search_cells(
+                axes,
+                section(locator, layout.RECORDS),
+                section(locator, layout.POINTS),
+                section(locator, layout.CELL_NODES),
+                view(section(locator, layout.CELL_ORDER), np.int32),
+                section(locator, layout.SENSITIVITY),
+                point,
+                rounding,
+                precision,
+                weights,
+            )
         # If the clamped query is in the mesh, it is the closest point, since the mesh is in the box.
         if cell >= 0:
             return cell << layout.PLACE_BITS | clamped
-        order = view(section(locator, layout.CELL_ORDER), np.int32)
-        tree, slack = section(locator, layout.CELL_NODES), section(locator, layout.CELL_SLACK)
-        cell = search_cells(axes, records, tree, order, slack, point)
-        if cell >= 0:
-            barycentric(axes, record_at(axes, records, cell), point, weights)
-            total = 0.0
-            for k in range(d + 1):
-                weights[k] = max(weights[k], 0.0)
-                total += weights[k]
-            for k in range(d + 1):
-                weights[k] /= total
-            return cell << layout.PLACE_BITS | clamped
-
-        face = _search_faces(axes, locator, point, excess, np.inf if rule == layout.NEAREST else reach)
+        face = _search_faces(axes, locator, point, excess, weights) if rule == layout.NEAREST else -1
         if face >= 0:
-            on_face = stack(MAX_CORNERS, np.float64)
-            _project(axes, locator, face, point, excess, on_face, step)
-            face_nodes = nodes_of(axes, record_at(axes, records, face))
-            gap = allowed = 0.0
-            for j in range(d):
-                gap += step[j] ** 2
-                allowed += abs(step[j]) * rounding[j]
-            if not clamped and gap <= allowed:
-                # Outside only by the rounding of its coordinates: it counts as in the face's cell.
-                cell = face_nodes[d + 1]
-                cell_nodes = nodes_of(axes, record_at(axes, records, cell))
-                for k in range(d + 1):
-                    weights[k] = 0.0
-                    for m in range(d + 1):
-                        weights[k] += on_face[m] * (face_nodes[m] == cell_nodes[k])
-                return cell << layout.PLACE_BITS
-            if rule == layout.NEAREST:
-                for k in range(d + 1):
-                    weights[k] = on_face[k]
-                return face << layout.PLACE_BITS
+            return face << layout.PLACE_BITS
 
     for k in range(d + 1):
         weights[k] = 0.0 if rule == layout.ZERO and not is_nan else np.nan

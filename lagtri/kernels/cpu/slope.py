@@ -25,7 +25,10 @@ def _slope_rows(
     d = len(axes)
     records, vector = section(address(locator), layout.RECORDS), stack(MAX_DIM, np.float64)
     for row in range(start, stop):
-        source, result = shift(address(change), row * change.shape[1]), shift(address(out), row * out.shape[1])
+        source, result = (
+            shift(address(change), row * change.shape[1]),
+            shift(address(out), row * out.shape[1]),
+        )
         where = address(place)[row]
         if where < 0:
             for k in range(out.shape[1]):

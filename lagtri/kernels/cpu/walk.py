@@ -7,7 +7,7 @@ branch. The processor then overlaps their cache misses and mispredicts nothing.
 import numpy as np
 
 from ..._jit import Axes, Pointer, inline, shift, stack, view
-from ...meshing.cell_tree import ON_FACET
+from ...meshing.cell_search import ON_FACET
 from ...meshing.factors import barycentric, nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout

@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...meshing import Mesh
+from ...meshing.cell_search import MESH_STEPS
 from ...meshing.cell_tree import build_cell_tree
 from ...meshing.factors import link_slots, node_slots
 from ...meshing.inputs import EPS
-from ..cpu.locate import locate
+from ..cpu import locate
 from . import layout
 from .face_tree import build_face_tree
 from .grid import build_grid
@@ -30,7 +31,7 @@ def build_locator(mesh: Mesh) -> NDArray[np.int64]:
     dim = mesh.dim
     cells = np.flatnonzero(~mesh._shapes.flat)
     corners = mesh.points.take(mesh.simplices, axis=0)
-    tree = build_cell_tree(corners, mesh._records, mesh._shapes.condition, cells)
+    tree = build_cell_tree(corners, mesh._records, cells)
     faces = build_face_tree(mesh)
     by_corner = (corners if len(cells) == mesh.n_cells else corners[cells]).transpose(1, 2, 0).copy()
     mean_extent = (reduce(np.maximum, by_corner) - reduce(np.minimum, by_corner)).mean(axis=1)
@@ -42,7 +43,7 @@ def build_locator(mesh: Mesh) -> NDArray[np.int64]:
             layout.SEEDS: [grid.seeds],
             layout.CELL_NODES: [tree.nodes],
             layout.CELL_ORDER: [tree.order],
-            layout.CELL_SLACK: [tree.slack],
+            layout.SENSITIVITY: [mesh._shapes.sensitivity],
             layout.FACE_BOXES: [faces.boxes],
             layout.POINTS: [mesh.points],
         }
@@ -53,7 +54,7 @@ def build_locator(mesh: Mesh) -> NDArray[np.int64]:
         layout.HIGH: mesh.bounds[1],
         layout.BUCKETS: grid.shape,
         layout.BUCKETS_PER_UNIT: grid.per_unit,
-        layout.ROUNDING: 4 * EPS * np.abs(mesh.bounds).max(axis=0),
+        layout.ROUNDING: MESH_STEPS * EPS * np.abs(mesh.bounds).max(axis=0),
     }.items():
         locator.view(np.float64)[start : start + dim] = values
 

@@ -2,7 +2,7 @@
 
 The closest point lies inside exactly one face (a corner, an edge, a triangle, ...), where it is the plain
 projection. A face's edges are completed by normals to a square matrix, so a face is a record like a cell,
-and the same solve gives its weights and their slopes. Its first link is a cell that it belongs to.
+and the same solve gives its weights and their slopes.
 
 The tree is a complete binary heap with the root at 1. A box is d rows of d + 2 float64: a unit direction and
 the interval along it. Boxes follow the principal axes: round a curved boundary, a search through upright
@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...meshing import Mesh
-from ...meshing.factors import factorize, link_slots
-from ...meshing.inputs import EPS, Floats, Ints
+from ...meshing.factors import factorize
+from ...meshing.inputs import EPS, Floats, Ints, frozen
 
 _LEAF = 4
 
@@ -30,36 +30,32 @@ class FaceTree(NamedTuple):
 
 def build_face_tree(mesh: Mesh) -> FaceTree:
     dim = mesh.dim
-    owners, slots = np.nonzero(mesh.neighbors < 0)
-    owners, slots = (array[~mesh._shapes.flat[owners]] for array in (owners, slots))
+    owners, slots = np.nonzero((mesh.neighbors < 0) & ~mesh._shapes.flat[:, None])
     facets = mesh.simplices[owners[:, None], (slots[:, None] + np.arange(1, dim + 1)) % (dim + 1)]
     on_side = (mesh.points[facets][:, :, None] == mesh.bounds).all(axis=1).any(axis=(1, 2))
     if on_side.all():  # the mesh is its box, so clamping a query is the whole search
         return FaceTree(np.empty((0, (dim + 1) ** 2)), np.empty((0, dim, dim + 2)), 0, 0)
 
-    faces, owners = _all_faces(np.sort(facets, axis=1), owners)
+    faces = _all_faces(np.sort(facets, axis=1))
     leaves = 1 << ((len(faces) - 1) // _LEAF).bit_length()
     per_leaf = -(-len(faces) // leaves)
     picks = np.arange(leaves * per_leaf) * len(faces) // (leaves * per_leaf)
     corners = mesh.points[np.where(faces < 0, faces[:, :1], faces)[:, :dim]]
     boxes, order = _fit_boxes(corners[picks], leaves)
-    records, _ = factorize(mesh.points, faces, mesh.bounds, _normals(corners, np.ptp(mesh.bounds, axis=0)))
-    link_slots(records, dim)[:, 0] = owners
+    normals = _normals(corners, np.ptp(mesh.bounds, axis=0))
+    records, _ = factorize(mesh.points, frozen(faces), mesh.bounds, normals)
     return FaceTree(records[picks[order]], boxes, leaves, per_leaf)
 
 
-def _all_faces(facets: Ints, owners: Ints) -> tuple[Ints, Ints]:
-    """Each face of the sorted facets [b, d] once, as [f, d + 1] filled up with -1, and an owner of each."""
+def _all_faces(facets: Ints) -> Ints:
+    """Each face of the sorted facets [b, d] once, as [f, d + 1] filled up with -1."""
     dim = facets.shape[1]
-    found = [(facets, owners)]
+    found = [facets]
     for size in range(dim - 1, 0, -1):
-        larger, owners = found[-1]
-        faces = larger[:, list(itertools.combinations(range(size + 1), size))].reshape(-1, size)
-        order = np.lexsort(faces.T)
-        order = order[np.diff(faces[order], axis=0, prepend=-1).any(axis=1)]
-        found.append((faces[order], owners[order // (size + 1)]))
-    padded = [np.pad(f, ((0, 0), (0, dim + 1 - f.shape[1])), constant_values=-1) for f, _ in found]
-    return np.concatenate(padded), np.concatenate([cells for _, cells in found])
+        faces = found[-1][:, list(itertools.combinations(range(size + 1), size))].reshape(-1, size)
+        faces = faces[np.lexsort(faces.T)]
+        found.append(faces[np.diff(faces, axis=0, prepend=-1).any(axis=1)])
+    return np.concatenate([np.pad(f, ((0, 0), (0, dim + 1 - f.shape[1])), constant_values=-1) for f in found])
 
 
 def _normals(corners: Floats, width: Floats) -> Floats:

@@ -75,7 +75,9 @@ def build_grid(centroids: Floats, cells: Ints, mean_extent: Floats, box: Floats)
         corner = corner[:, crowded].repeat(lengths, axis=1) + digits * size
 
     centres = np.concatenate(all_centres, axis=1) / per_unit[:, None] + box[0][:, None]
-    return Grid(shape.astype(np.float64), per_unit, np.concatenate(all_seeds), np.ascontiguousarray(centres.T))
+    return Grid(
+        shape.astype(np.float64), per_unit, np.concatenate(all_seeds), np.ascontiguousarray(centres.T)
+    )
 
 
 def _top_shape(proportions: Floats, budget: int) -> Ints:

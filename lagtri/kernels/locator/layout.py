@@ -9,9 +9,9 @@ from ...meshing.inputs import MAX_DIM
 # Header words that give the start of a section.
 RECORDS = 0  # cells, then boundary faces (meshing/factors.py)
 SEEDS = 1  # int32 buckets (grid.py)
-CELL_NODES = 2  # this and the next two: meshing/cell_tree.py
+CELL_NODES = 2  # this and the next: meshing/cell_tree.py
 CELL_ORDER = 3
-CELL_SLACK = 4
+SENSITIVITY = 4  # of each cell (meshing/factors.py)
 FACE_BOXES = 5  # face_tree.py
 POINTS = 6
 

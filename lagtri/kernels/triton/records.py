@@ -1,0 +1,168 @@
+"""Read a locator (locator/layout.py) and solve with its records (meshing/factors.py)."""
+
+import triton
+import triton.language as tl
+
+from ...meshing import cell_search, cell_tree
+from ..locator import layout
+
+# As constexpr, the values are part of Triton's cache key.
+RECORDS = tl.constexpr(layout.RECORDS)
+SEEDS = tl.constexpr(layout.SEEDS)
+CELL_NODES = tl.constexpr(layout.CELL_NODES)
+CELL_ORDER = tl.constexpr(layout.CELL_ORDER)
+SENSITIVITY = tl.constexpr(layout.SENSITIVITY)
+FACE_BOXES = tl.constexpr(layout.FACE_BOXES)
+POINTS = tl.constexpr(layout.POINTS)
+N_CELLS = tl.constexpr(layout.N_CELLS)
+FACE_LEAVES = tl.constexpr(layout.FACE_LEAVES)
+FACES_PER_LEAF = tl.constexpr(layout.FACES_PER_LEAF)
+LOW = tl.constexpr(layout.LOW)
+HIGH = tl.constexpr(layout.HIGH)
+BUCKETS = tl.constexpr(layout.BUCKETS)
+BUCKETS_PER_UNIT = tl.constexpr(layout.BUCKETS_PER_UNIT)
+ROUNDING = tl.constexpr(layout.ROUNDING)
+LEVEL_BITS = tl.constexpr(layout.LEVEL_BITS)
+PLACE_BITS = tl.constexpr(layout.PLACE_BITS)
+NEAREST = tl.constexpr(layout.NEAREST)
+ZERO = tl.constexpr(layout.ZERO)
+FAR = tl.constexpr(layout.FAR)
+SLACK = tl.constexpr(cell_tree.SLACK)
+ON_FACET = tl.constexpr(cell_search.ON_FACET)
+MESH_STEPS = tl.constexpr(cell_search.MESH_STEPS)
+OWN_STEPS = tl.constexpr(cell_search.OWN_STEPS)
+DRIFT_ROUNDINGS = tl.constexpr(cell_search.DRIFT_ROUNDINGS)
+DRIFT_SHARE = tl.constexpr(cell_search.DRIFT_SHARE)
+
+
+@triton.jit
+def any_lane(mask: tl.tensor) -> tl.tensor:
+    return tl.max(mask.to(tl.int32)) > 0
+
+
+@triton.jit
+def choose(mask: tl.tensor, chosen: tl.tuple, other: tl.tuple, N: tl.constexpr) -> tl.tuple:
+    result = ()
+    for k in tl.static_range(N):
+        result += (tl.where(mask, chosen[k], other[k]),)
+    return result
+
+
+@triton.jit
+def repeat(value: tl.tensor, N: tl.constexpr) -> tl.tuple:
+    result = ()
+    for _ in tl.static_range(N):
+        result += (value,)
+    return result
+
+
+@triton.jit
+def as_int32(pointer: tl.tensor) -> tl.tensor:
+    return pointer.to(tl.pointer_type(tl.int32))
+
+
+@triton.jit
+def header_float(locator: tl.tensor, word: tl.constexpr) -> tl.tensor:
+    return tl.load(locator.to(tl.pointer_type(tl.float64)) + word)
+
+
+@triton.jit
+def section(locator: tl.tensor, name: tl.constexpr) -> tl.tensor:
+    """A section as float64."""
+    return locator.to(tl.pointer_type(tl.float64)) + tl.load(locator + name)
+
+
+@triton.jit
+def record_at(records: tl.tensor, index: tl.tensor, D: tl.constexpr) -> tl.tensor:
+    return records + index.to(tl.int64) * ((D + 1) * (D + 1))
+
+
+@triton.jit
+def nodes_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
+    """The d + 1 nodes, and -1 in masked lanes."""
+    nodes = ()
+    for k in tl.static_range(D + 1):
+        nodes += (tl.load(as_int32(record + D * (D + 1)) + k, mask, other=-1),)
+    return nodes
+
+
+@triton.jit
+def dot(row: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tensor:
+    total = tl.load(row, mask, other=0.0) * vector[0]
+    for j in tl.static_range(1, D):
+        total += tl.load(row + j, mask, other=0.0) * vector[j]
+    return total
+
+
+@triton.jit
+def _factor(
+    record: tl.tensor, mask: tl.tensor, j: tl.constexpr, k: tl.constexpr, D: tl.constexpr
+) -> tl.tensor:
+    return tl.load(record + (D + j * D + k), mask, other=1.0)  # masked lanes divide by 1
+
+
+@triton.jit
+def solve(
+    record: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr, TRANSPOSED: tl.constexpr
+) -> tl.tuple:
+    """`solve` or `solve_transposed` of meshing/factors.py, with the same order of operations."""
+    forward = ()
+    for j in tl.static_range(D):
+        value = vector[j]
+        for k in tl.static_range(j):
+            value -= _factor(record, mask, k if TRANSPOSED else j, j if TRANSPOSED else k, D) * forward[k]
+        if not TRANSPOSED:
+            value /= _factor(record, mask, j, j, D)
+        forward += (value,)
+    result = ()
+    for j in tl.static_range(D - 1, -1, -1):
+        value = forward[j]
+        for k in tl.static_range(j + 1, D):
+            value -= (
+                _factor(record, mask, k if TRANSPOSED else j, j if TRANSPOSED else k, D) * result[k - j - 1]
+            )
+        if TRANSPOSED:
+            value /= _factor(record, mask, j, j, D)
+        result = (value,) + result  # noqa: RUF005 (Triton cannot unpack into a tuple)
+    return result
+
+
+@triton.jit
+def with_rest(weights: tl.tuple, total: tl.constexpr, D: tl.constexpr) -> tl.tuple:
+    """Weights of slots 1 to d, led by the one of slot 0 that makes them sum to `total`."""
+    rest = total - weights[0]
+    for k in tl.static_range(1, D):
+        rest -= weights[k]
+    return (rest,) + weights  # noqa: RUF005
+
+
+@triton.jit
+def real_slots(weights: tl.tuple, nodes: tl.tuple, D: tl.constexpr) -> tl.tuple:
+    """Weights of slots 1 to d, with 0 in those that hold a normal."""
+    result = ()
+    for k in tl.static_range(D):
+        result += (tl.where(nodes[k + 1] >= 0, weights[k], 0.0),)
+    return result
+
+
+@triton.jit
+def barycentric(record: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
+    """The d + 1 weights of a point, the smallest of them, and its slot."""
+    offset = ()
+    for j in tl.static_range(D):
+        offset += (point[j] - tl.load(record + j, mask, other=1.0),)
+    weights = with_rest(solve(record, offset, mask, D, False), 1.0, D)
+    least = weights[0]
+    slot = tl.zeros(least.shape, tl.int32)
+    for k in tl.static_range(1, D + 1):
+        slot = tl.where(weights[k] < least, k, slot)
+        least = tl.where(weights[k] < least, weights[k], least)
+    return weights, least, slot
+
+
+@triton.jit
+def non_negative(weights: tl.tuple, D: tl.constexpr) -> tl.tuple:
+    result = ()
+    for k in tl.static_range(D + 1):
+        result += (tl.where(weights[k] > 0, weights[k], 0.0),)
+    return result

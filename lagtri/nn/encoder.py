@@ -1,0 +1,67 @@
+"""The Lagrange basis as features."""
+
+import math
+
+import torch
+from torch import Tensor
+
+from ..kernels.queries import Outside
+from ..meshing import Mesh
+from .basis import check_tensor, pairs
+from .mesh_module import MeshModule
+
+
+class LagEncoder(MeshModule):
+    """The value of each of a mesh's n basis functions at a point (Eq. 5). It has no parameters.
+
+    At most d + 1 of the values are not zero, so prefer `sparse`, `design_matrix` or `LagLinear` on a large
+    mesh. All outputs have the dtype of `x` and are differentiable by it.
+
+    Args:
+        mesh: the mesh, with n nodes in d dimensions.
+        outside: as in `lagtri.interpolate`.
+        max_dense_bytes: a larger dense encoding raises MemoryError.
+    """
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        outside: Outside = "nearest",
+        *,
+        max_dense_bytes: int = 2**32,
+        device: torch.device | str | None = None,
+    ) -> None:
+        super().__init__(mesh, outside, device)
+        self.max_dense_bytes = max_dense_bytes
+
+    def forward(self, x: Tensor) -> Tensor:
+        """[..., d] -> [..., n]."""
+        check_tensor(x, "x")
+        count = math.prod(x.shape[:-1])
+        size = count * self.n_nodes * x.element_size()
+        if size > self.max_dense_bytes:
+            raise MemoryError(
+                f"a dense encoding of {count:,} queries on {self.n_nodes:,} nodes takes {size / 2**30:,.1f} "
+                f"GiB of memory, above max_dense_bytes ({self.max_dense_bytes / 2**30:,.1f} GiB). Use "
+                "encoder.sparse(x), encoder.design_matrix(x) or LagLinear"
+            )
+        index, weight = self.sparse(x)
+        background = weight[..., :1].detach() * 0  # NaN weights make the whole row NaN
+        return background.expand(*x.shape[:-1], self.n_nodes).scatter_add(-1, index, weight)
+
+    def sparse(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        """[..., d] -> int64 nodes and their weights, both [..., d + 1].
+
+        A query outside may need fewer nodes. Spare slots hold node 0 with weight 0 (NaN in a NaN row).
+        """
+        index, weight = pairs(self.locator, self.in_features, x, self.outside)
+        shape = *x.shape[:-1], self.in_features + 1
+        return index.clamp_min(0).long().view(shape), weight.view(shape)
+
+    def design_matrix(self, x: Tensor) -> Tensor:
+        """[..., d] -> a coalesced sparse COO matrix [q, n], with a row for each query."""
+        index, weight = (pair.view(-1, self.in_features + 1) for pair in self.sparse(x))
+        rows = torch.arange(len(index), device=x.device).repeat_interleave(index.shape[1])
+        entries = torch.stack([rows, index.flatten()])
+        shape = len(index), self.n_nodes
+        return torch.sparse_coo_tensor(entries, weight.flatten(), shape, check_invariants=False).coalesce()

@@ -1,0 +1,63 @@
+"""Interpolation of nodal values, for arrays and tensors."""
+
+import math
+from typing import Any, overload
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+from ..kernels import arrays
+from ..kernels.queries import Outside, check_shape
+from ..meshing import Mesh
+from ..meshing.inputs import as_array, as_floats
+from ..meshing.mesh import check_mesh
+from .basis import check_tensor, evaluate, locator_on
+
+
+@overload
+def interpolate(mesh: Mesh, values: Tensor, x: ArrayLike, outside: Outside = ...) -> Tensor: ...
+@overload
+def interpolate(mesh: Mesh, values: ArrayLike, x: Tensor, outside: Outside = ...) -> Tensor: ...
+@overload
+def interpolate(mesh: Mesh, values: ArrayLike, x: ArrayLike, outside: Outside = ...) -> NDArray: ...
+def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -> Any:
+    """The piecewise linear function with the given values at the nodes, at `x`.
+
+    Args:
+        mesh: the mesh, with n nodes in d dimensions.
+        values: [n, *channels].
+        x: queries [*batch, d]. A NaN query gives NaN in its own row.
+        outside: what a query outside the mesh gets: the value at the "nearest" point of the mesh, "zero",
+            "nan", or "raise" for a ValueError.
+
+    Returns:
+        [*batch, *channels] in the dtype of `values`: a tensor, differentiable by `values` and `x`, if either
+        is a tensor, and else a NumPy array.
+    """
+    check_mesh(mesh)
+    tensor = values if isinstance(values, Tensor) else x if isinstance(x, Tensor) else None
+    values, x = _as_operand(values, "values", tensor), _as_operand(x, "x", tensor)
+    if values.shape[:1] != (mesh.n_nodes,):
+        raise ValueError(
+            f"values must have shape [{mesh.n_nodes}, ...], one row per node, but has {tuple(values.shape)}"
+        )
+    table = values if values.ndim == 2 else values.reshape(mesh.n_nodes, math.prod(values.shape[1:]))
+    if tensor is None:
+        check_shape(x.shape, mesh.dim)
+        out: Any = arrays.interpolate(mesh, table, x.reshape(-1, mesh.dim), outside)
+    else:
+        check_tensor(table, "values")
+        out = evaluate(locator_on(mesh, table.device), mesh.dim, table, x, outside)
+    shape = x.shape[:-1] + values.shape[1:]
+    return out if out.shape == shape else out.reshape(shape)
+
+
+def _as_operand(data: Any, name: str, tensor: Tensor | None) -> Any:
+    """Tensors stay; the rest becomes float32 or float64, and moves to `tensor` if there is one."""
+    if isinstance(data, Tensor):
+        return data
+    array = as_array(data)
+    array = np.asarray(array, order="C") if array.dtype == np.float32 else as_floats(array, name)
+    return array if tensor is None else torch.tensor(array, device=tensor.device)

@@ -1,0 +1,5 @@
+"""Regression on a mesh by penalised least squares."""
+
+from .estimator import LagRegressor, load
+
+__all__ = ["LagRegressor", "load"]

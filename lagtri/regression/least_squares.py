@@ -1,0 +1,76 @@
+"""The direct solve for the head's weights, and the choice of how much to smooth."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.sparse.linalg import splu
+
+from ..kernels.arrays import design_matrix
+from ..meshing import Mesh
+from ..meshing.inputs import Floats
+from .penalty import bending, stretching
+
+# A trace of stretching makes the system definite when the data do not fix a plane.
+_STRETCHING = 1e-9
+_PROBES = 8
+# Plain cross-validation undersmooths now and then; counting degrees of freedom this much more cures it.
+_CAUTION = 1.4
+_EXPONENTS = range(-6, 11, 2)
+
+
+class Solution(NamedTuple):
+    values: Floats  # [n, c]
+    smoothing: float
+    score: float  # generalised cross-validation; lower is better
+
+
+class PenalisedFit:
+    """Minimises the weighted squared error of targets [m, c] at x [m, d], plus smoothing * bending.
+
+    The paper trains the head by gradient descent. It is linear, so one sparse solve gives the optimum.
+    """
+
+    def __init__(self, mesh: Mesh, x: Floats, y: Floats, weights: Floats) -> None:
+        weights = weights / weights.mean()
+        roots = np.sqrt(weights)[:, None]
+        self.mean = weights @ y / len(y)
+        targets = (y - self.mean) * roots
+        self.scale = np.abs(targets).max(axis=0)  # outputs then count alike, whatever their units
+        self.scale[self.scale == 0] = 1
+        self.targets = targets / self.scale
+        self.design = design_matrix(mesh, x, "nearest")
+        self.design.data *= roots.repeat(mesh.dim + 1)
+        self.moments = self.design.T @ self.targets
+
+        gram, penalty = self.design.T @ self.design, bending(mesh)
+        typical = gram.trace() / mesh.n_nodes
+        self.fixed = (gram + _STRETCHING * typical * stretching(mesh)).tocsc()
+        self.penalty = (penalty * (gram.trace() / (penalty.trace() or 1))).tocsc()
+        # Hutchinson's estimate of the degrees of freedom; the same probes serve every smoothing.
+        signs = np.random.default_rng(0).integers(2, size=(_PROBES, len(x)), dtype=np.int8) * 2 - 1
+        self.probes = np.column_stack([self.design.T @ row for row in signs])
+
+    def solve(self, smoothing: float) -> Solution:
+        system = self.fixed + smoothing * self.penalty
+        factors = splu(
+            system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
+        )
+        values = factors.solve(self.moments)
+        freedom = (self.probes * factors.solve(self.probes)).sum() / _PROBES
+        left = 1 - _CAUTION * freedom / len(self.targets)
+        error = ((self.design @ values - self.targets) ** 2).mean()
+        return Solution(self.mean + values * self.scale, smoothing, error / left**2 if left > 0 else np.inf)
+
+    def solve_best(self) -> Solution:
+        """Scan the powers of 100 until the score has clearly turned, then narrow in on the best."""
+        best = self.solve(10.0 ** _EXPONENTS[0])
+        for exponent in _EXPONENTS[1:]:
+            trial = self.solve(10.0**exponent)
+            if trial.score <= best.score:
+                best = trial
+            elif trial.score > 1.5 * best.score:
+                break
+        for factor in (10, 10**0.5):
+            trials = best, self.solve(best.smoothing * factor), self.solve(best.smoothing / factor)
+            best = min(trials, key=lambda solution: solution.score)
+        return best

@@ -1,0 +1,40 @@
+"""Quadratic penalties on nodal values. Lengths are measured with the mesh's box scaled to a unit cube."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from ..meshing import Mesh
+from ..meshing.inputs import Floats, Ints
+
+
+def _sum_of_squares(nodes: Ints, coefficients: Floats, n_nodes: int) -> csr_array:
+    """The matrix [n, n] of the sum over rows r of (coefficients[r] . values[nodes[r]])²."""
+    starts = np.arange(len(nodes) + 1) * nodes.shape[1]
+    rows = csr_array((coefficients.ravel(), nodes.ravel(), starts), shape=(len(nodes), n_nodes))
+    return (rows.T @ rows).tocsr()
+
+
+def bending(mesh: Mesh) -> csr_array:
+    """The squared jumps of the slope across facets [n, n]. Only linear functions cost nothing."""
+    dim = mesh.dim
+    width = np.ptp(mesh.bounds, axis=0)
+    corners = mesh.points[mesh.simplices]
+    inverse = np.linalg.inv((corners[:, 1:] - corners[:, :1]) / width).transpose(0, 2, 1)
+    gradients = np.concatenate([-inverse.sum(axis=1, keepdims=True), inverse], axis=1)  # [t, d + 1, d]
+
+    cell, slot = np.nonzero(mesh.neighbors > np.arange(mesh.n_cells)[:, None])
+    other = mesh.neighbors[cell, slot]
+    normal = gradients[cell, slot]
+    normal /= np.linalg.norm(normal, axis=1, keepdims=True)
+    jumps = np.hstack(
+        [np.einsum("fkd,fd->fk", gradients[c], n) for c, n in ((cell, normal), (other, -normal))]
+    )
+    # Each squared jump counts by the size of its facet, so fine cells, where data are dense, bend more freely.
+    volume = (mesh.volumes[cell] + mesh.volumes[other]) / width.prod()
+    jumps *= (volume ** ((dim - 1) / (2 * dim)))[:, None]
+    return _sum_of_squares(np.hstack([mesh.simplices[cell], mesh.simplices[other]]), jumps, mesh.n_nodes)
+
+
+def stretching(mesh: Mesh) -> csr_array:
+    """The squared differences along edges [n, n]. Only constants cost nothing."""
+    return _sum_of_squares(mesh.edges, np.tile([1.0, -1.0], (len(mesh.edges), 1)), mesh.n_nodes)

@@ -1,0 +1,90 @@
+"""Draw a fitted function with its data."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.axes import Axes
+from numpy.typing import ArrayLike
+
+from ..kernels import arrays
+from ..meshing import Mesh
+from ..meshing.inputs import Floats, as_floats, as_points
+from .mesh import draw_edges
+from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, dots, frame, input_names, label
+
+_PIXELS = 1200  # a side of the image of a 2-D fit
+_MAX_MARKED = 2000  # more points than this would hide the fit
+
+
+def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
+    """Draw a fitted LagRegressor or a LagLinear with data x [m, d] and y [m] or [m, c].
+
+    One input gives a curve through the data; two give a colour map under the mesh, with the data in the same
+    colours if there are at most 2,000; more give the predictions against the data. `output` picks one of c.
+    """
+    mesh, table = _mesh_and_table(model)
+    if hasattr(x, "columns") and hasattr(model, "feature_names_in_"):
+        x = x[model.feature_names_in_]  # type: ignore[index]
+    points, targets = as_points(x, "x"), as_floats(y, "y")
+    targets = targets[:, None] if targets.ndim == 1 else targets
+    if points.shape[1] != mesh.dim or targets.shape != (len(points), table.shape[1]):
+        raise ValueError(
+            f"x and y must have shapes [m, {mesh.dim}] and [m, {table.shape[1]}] for this model, but have "
+            f"{points.shape} and {targets.shape}"
+        )
+    if not 0 <= output < table.shape[1]:
+        raise ValueError(f"output must be from 0 to {table.shape[1] - 1}, not {output}")
+    values, observed = table[:, [output]], targets[:, output]
+    names = input_names(x, mesh.dim)
+    target = str(y.columns[output] if hasattr(y, "columns") else getattr(y, "name", None) or "y")
+
+    axes = axes_for(ax)
+    if mesh.dim == 1:
+        _draw_curve(axes, mesh, values[:, 0], points[:, 0], observed)
+        label(axes, [*names, target])
+    elif mesh.dim == 2:
+        _draw_map(axes, mesh, values, points, observed).set_label(target, parse_math=False, usetex=False)
+        label(axes, names)
+    else:
+        predicted = arrays.interpolate(mesh, values, points, "nearest")[:, 0]
+        axes.plot(observed, predicted, color=DATA_COLOR, alpha=0.5, **dots(len(points)))
+        axes.axline((np.nanmean(observed),) * 2, slope=1, color=FIT_COLOR)
+        label(axes, [f"{target}, observed", f"{target}, fitted"])
+    return axes
+
+
+def _mesh_and_table(model: Any) -> tuple[Mesh, Floats]:
+    for mesh, table in (("mesh_", "values_"), ("mesh", "weight")):
+        if hasattr(model, mesh) and hasattr(model, table):
+            values = as_floats(getattr(model, table), table)
+            return getattr(model, mesh), values.reshape(len(values), -1)
+    raise TypeError(f"model must be a fitted LagRegressor or a LagLinear, not {model!r}")
+
+
+def _draw_curve(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> None:
+    ax.plot(x, y, color=DATA_COLOR, alpha=0.5, label="data", **dots(len(x)))
+    along, height = (
+        np.pad(array[mesh.simplices], ((0, 0), (0, 1)), constant_values=np.nan).ravel()
+        for array in (mesh.points[:, 0], values)
+    )
+    ax.plot(along, height, color=FIT_COLOR, linewidth=1.5, solid_capstyle="round", label="fit")
+    ticks = {"color": MESH_COLOR, "markeredgewidth": 0.4, "transform": ax.get_xaxis_transform()}
+    ax.plot(mesh.points[:, 0], np.full(mesh.n_nodes, 0.015), "|", label="nodes", **ticks)
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
+
+
+def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any:
+    """Returns the colour bar. Colours span the data, so that far extrapolation cannot wash them out."""
+    low, high = mesh.bounds
+    across, up = (low + (high - low) * ((np.arange(_PIXELS) + 0.5) / _PIXELS)[:, None]).T
+    pixels = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+    picture = arrays.interpolate(mesh, values, pixels, "nan").reshape(_PIXELS, _PIXELS)
+    colours: dict[str, Any] = {"cmap": "viridis", "vmin": np.nanmin(y), "vmax": np.nanmax(y)}
+    image = ax.imshow(picture, origin="lower", extent=(low[0], high[0], low[1], high[1]), **colours)
+    draw_edges(ax, mesh, color="white", alpha=0.5)
+    if len(x) <= _MAX_MARKED:
+        ax.scatter(*x.T, c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
+    frame(ax, mesh)
+    below, above = (picture < colours["vmin"]).any(), (picture > colours["vmax"]).any()
+    extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
+    return ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), extend=extend)

@@ -1,0 +1,35 @@
+"""The picture that the command line writes for a fit."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from matplotlib.backend_bases import FigureCanvasBase
+from matplotlib.figure import Figure
+
+from .._files import write_atomically
+from .fit import plot_fit
+from .mesh import plot_mesh
+
+
+def picture_format(path: Path) -> str:
+    suffix = path.suffix.lower().removeprefix(".")
+    if suffix not in FigureCanvasBase.get_supported_filetypes():
+        raise ValueError(f"{path} needs the ending of a picture format, such as .png, .svg or .pdf")
+    return suffix
+
+
+def write_report(path: Path, model: Any, x: Any, y: Any, title: str) -> None:
+    """The fit of a LagRegressor and, for two inputs, its mesh over the data beside it."""
+    mesh = model.mesh_
+    figure = Figure(figsize=(13, 6.2) if mesh.dim == 2 else (9, 5), layout="constrained")
+    if mesh.dim == 2:
+        left, right = figure.subplots(1, 2)
+        plot_mesh(mesh, x, ax=left).set_title(f"{len(x):,} points, and a mesh of {mesh.n_nodes:,} nodes")
+        plot_fit(model, x, y, ax=right).set_title("the fit")
+    else:
+        plot_fit(model, x, y, ax=figure.subplots())
+    figure.suptitle(title, parse_math=False, usetex=False)
+    content = io.BytesIO()
+    figure.savefig(content, format=picture_format(path), dpi=150)
+    write_atomically(path, content.getvalue())

@@ -1,0 +1,46 @@
+import hashlib
+import os
+from importlib.util import find_spec
+from pathlib import Path
+
+import pytest
+import torch
+from hypothesis import settings
+
+ROOT = Path(__file__).parent.parent
+HAS_GPU = torch.cuda.is_available()
+
+# Numba's cache notices changes to a kernel's own file only, not to the pieces that it inlines.
+_jitted = [p.read_bytes() for p in sorted((ROOT / "lagtri").rglob("*.py")) if p.parent.name != "triton"]
+_key = hashlib.sha256(
+    b"".join(s for s in _jitted if b"@inline" in s or b"intrinsic" in s or b"HEADER =" in s)
+)
+os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _key.hexdigest()[:12])
+os.environ["MPLBACKEND"] = "Agg"
+if not HAS_GPU:
+    os.environ["TRITON_INTERPRET"] = "1"
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=["numba", "triton"])
+def device(request, monkeypatch):
+    """The device on which tensors reach each back end. Without a GPU, Triton interprets CPU tensors."""
+    if request.param == "numba":
+        return "cpu"
+    if find_spec("triton") is None:
+        pytest.skip("Triton is not installed")
+    if HAS_GPU:
+        return "cuda"
+    from lagtri.kernels import register, triton
+
+    monkeypatch.setattr(register, "backend_for", lambda device: triton)
+    return "cpu"
+
+
+@pytest.fixture
+def shared_data():
+    if "LAGTRI_DATA" not in os.environ:
+        pytest.skip("LAGTRI_DATA does not name the folder of public data")
+    return Path(os.environ["LAGTRI_DATA"])

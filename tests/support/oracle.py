@@ -1,0 +1,40 @@
+"""Slow, plain float64 references that share no code with lagtri."""
+
+import itertools
+
+import numpy as np
+
+
+def equation_5(points, simplices, x, tolerance=1e-11):
+    """The paper's dense basis [q, n], with its S, U and M. The tolerance lets rounding onto a facet count."""
+    n_cells, corners = simplices.shape
+    s = np.linalg.inv(np.concatenate([points[simplices], np.ones((n_cells, corners, 1))], axis=2))
+    u = np.einsum("jtk,qt->qjk", s[:, :-1], x) + s[:, -1]
+    m = np.arange(len(points))[:, None, None] == simplices
+    inside = np.broadcast_to(u.min(axis=2, keepdims=True) >= -tolerance, u.shape)
+    m = m.reshape(len(points), -1).T.astype(np.float64)
+    return (inside * u).reshape(len(x), -1) @ m / np.maximum(inside.reshape(len(x), -1) @ m, 1)
+
+
+def closest_points(points, simplices, x):
+    """The closest point of the mesh [q, d], by projecting on every face of every cell."""
+    best, result = np.full(len(x), np.inf), np.empty_like(x)
+    for size in range(1, simplices.shape[1] + 1):
+        subsets = list(itertools.combinations(range(simplices.shape[1]), size))
+        corners = points[np.unique(np.sort(simplices)[:, subsets].reshape(-1, size), axis=0)]
+        edges = corners[:, 1:] - corners[:, :1]
+        along = np.einsum("qfd,fdk->qfk", x[:, None] - corners[:, 0], np.linalg.pinv(edges))
+        feet = corners[:, 0] + np.einsum("qfk,fkd->qfd", along, edges)
+        on_face = (along >= 0).all(axis=2) & (along.sum(axis=2) <= 1)
+        distance = np.where(on_face, ((feet - x[:, None]) ** 2).sum(axis=2), np.inf)
+        closer = distance.min(axis=1) < best
+        result[closer] = feet[np.arange(len(x)), distance.argmin(axis=1)][closer]
+        best = np.minimum(best, distance.min(axis=1))
+    return result
+
+
+def facet_counts(simplices):
+    """Each facet [f, d] once, and the number of cells on it."""
+    subsets = list(itertools.combinations(range(simplices.shape[1]), simplices.shape[1] - 1))
+    facets = np.sort(simplices)[:, subsets].reshape(-1, simplices.shape[1] - 1)
+    return np.unique(facets, axis=0, return_counts=True)
