@@ -10,7 +10,8 @@ from contextlib import suppress
 from typing import Any, TypeAlias, TypeVar
 
 import numba
-from numba.core import cgutils, types
+from numba.core import cgutils
+from numba.core.types.misc import CPointer
 from numba.extending import intrinsic
 
 Pointer: TypeAlias = Any
@@ -45,7 +46,7 @@ def address(_: Any, array: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return context.make_array(array)(context, builder, args[0]).data
 
-    return (types.CPointer(array.dtype)(array), generate) if array.layout == "C" else None
+    return (CPointer(array.dtype)(array), generate) if array.layout == "C" else None
 
 
 @intrinsic
@@ -65,7 +66,7 @@ def view(_: Any, pointer: Any, dtype: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 
-    return types.CPointer(dtype.dtype)(pointer, dtype), generate
+    return CPointer(dtype.dtype)(pointer, dtype), generate
 
 
 def _allocation(count: Any, item: Any, like: Any) -> Any:
@@ -73,7 +74,7 @@ def _allocation(count: Any, item: Any, like: Any) -> Any:
         with builder.goto_entry_block():
             return builder.alloca(context.get_data_type(item), size=cgutils.intp_t(count.literal_value))
 
-    return types.CPointer(item)(count, like), generate
+    return CPointer(item)(count, like), generate
 
 
 @intrinsic(prefer_literal=True)

@@ -92,7 +92,8 @@ def _fit_and_report(
 
     x, y = table.iloc[:, :-1], table.iloc[:, -1]
     predicted = LagRegressor(nodes).fit(x[~held_out], y[~held_out]).predict(x[held_out])
-    error = f"RMSE {root_mean_squared_error(y[held_out], predicted):.5g}, R2 {r2_score(y[held_out], predicted):.5f}"
+    rmse, r2 = root_mean_squared_error(y[held_out], predicted), r2_score(y[held_out], predicted)
+    error = f"RMSE {rmse:.5g}, R2 {r2:.5f}"
     _say(f"held-out error on {len(predicted):,} of {len(table):,} rows: {error}")
     if out or plot:
         model = LagRegressor(nodes).fit(x, y)

@@ -40,6 +40,11 @@ def device(request, monkeypatch):
 
 
 @pytest.fixture
+def interpreted(request, device):
+    return request.node.callspec.params["device"] == "triton" and not HAS_GPU
+
+
+@pytest.fixture
 def shared_data():
     if "LAGTRI_DATA" not in os.environ:
         pytest.skip("LAGTRI_DATA does not name the folder of public data")

@@ -12,13 +12,13 @@ from .._jit import inline
 from .inputs import Floats, Ints
 
 UNSPLIT = np.iinfo(np.int32).max
-NODES, CELLS = 0, 1  # items of Forest.count
+NODES, CELLS = 0, 1  # items of Forest.made
 
 
 class Forest(NamedTuple):
     """A mesh under refinement, with room for n nodes and c cells, and its m samples."""
 
-    count: Ints  # [2]: nodes and cells so far
+    made: Ints  # [2]: nodes and cells so far
     points: Floats  # [n, d]
     parents: Ints  # [n, 2]
     first_use: Ints  # [n]: head of the node's list of corners; a corner is cell * (d + 1) + slot
@@ -39,7 +39,7 @@ def plant(points: Floats, n_cells: int, n_nodes: int, samples: Floats) -> Forest
     all_points = np.empty((n_nodes, dim))
     all_points[: len(points)] = points
     return Forest(
-        count=np.array([len(points), 0]),
+        made=np.array([len(points), 0]),
         points=all_points,
         parents=np.empty((n_nodes, 2), np.int32),
         first_use=np.full(n_nodes, -1, np.int32),
@@ -84,7 +84,7 @@ def adopt(forest: Forest, cell: int, resolution: float) -> None:
             if rank > best:
                 best = rank
     forest.longest[cell, 0], forest.longest[cell, 1] = best[1], best[2]
-    forest.born[cell], forest.split[cell] = forest.count[NODES], UNSPLIT
+    forest.born[cell], forest.split[cell] = forest.made[NODES], UNSPLIT
 
     start, stop = forest.run[cell, 0], forest.run[cell, 1]
     apart = resolution / np.sqrt(best[0])
@@ -141,13 +141,13 @@ def _partition(samples: Floats, start: int, stop: int, slot_a: int, slot_b: int)
 def bisect(forest: Forest, a: int, b: int, star_size: int, resolution: float) -> None:
     """Add the midpoint of (a, b) and halve the cells in `forest.star`. Needs room for 2 * star_size cells."""
     cells, run = forest.cells, forest.run
-    node = forest.count[NODES]
+    node = forest.made[NODES]
     for j in range(forest.points.shape[1]):
         forest.points[node, j] = (forest.points[a, j] + forest.points[b, j]) / 2
     forest.parents[node, 0], forest.parents[node, 1] = a, b
-    forest.count[NODES] += 1
+    forest.made[NODES] += 1
     for i in range(star_size):
-        cell, half = forest.star[i], forest.count[CELLS]
+        cell, half = forest.star[i], forest.made[CELLS]
         slot_a = slot_b = 0
         for k in range(cells.shape[1]):
             cells[half, k] = cells[half + 1, k] = cells[cell, k]
@@ -159,6 +159,6 @@ def bisect(forest: Forest, a: int, b: int, star_size: int, resolution: float) ->
             forest.samples, run[cell, 0], run[cell, 1], slot_a, slot_b
         )
         forest.split[cell] = node + 1
-        forest.count[CELLS] += 2
+        forest.made[CELLS] += 2
         for child in range(half, half + 2):
             adopt(forest, child, resolution)

@@ -31,7 +31,7 @@ def _snap(
     slot: int,
     weights: Pointer,
 ) -> bool:
-    """Whether rounding explains the negative weight in `slot`. If so, weights become a point's of the cell."""
+    """Whether rounding explains the negative weight in `slot`. If so, move the weights into the cell."""
     d = len(axes)
     step = stack(MAX_DIM, np.float64)
     weight_gradient(axes, record, slot, step)

@@ -72,7 +72,7 @@ def multiscale(
         )
 
     points = np.where(forest.points == 1, high, low + forest.points * (high - low))
-    per_cell = (array[: forest.count[CELLS]].copy() for array in (forest.cells, forest.born, forest.split))
+    per_cell = (array[: forest.made[CELLS]].copy() for array in (forest.cells, forest.born, forest.split))
     return RefinedMesh(History(points, forest.parents[len(first.points) :], *per_cell))
 
 

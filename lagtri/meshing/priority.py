@@ -17,7 +17,7 @@ DONE, FULL, EXHAUSTED = range(3)
 def adopt_roots(forest: Forest, n_roots: int, resolution: float) -> None:
     for cell in range(n_roots):
         adopt(forest, cell, resolution)
-    forest.count[CELLS] = n_roots
+    forest.made[CELLS] = n_roots
 
 
 @inline
@@ -30,12 +30,12 @@ def refine_fullest(forest: Forest, resolution: float) -> int:
     """From the fullest cell, follow longer and longer edges to one that is the longest of all its cells."""
     queue = [(0.0, 0.0, 0) for _ in range(0)]
     queued = 0
-    while forest.count[NODES] < len(forest.points):
-        for cell in range(queued, forest.count[CELLS]):
+    while forest.made[NODES] < len(forest.points):
+        for cell in range(queued, forest.made[CELLS]):
             length = _longest(forest, cell)[0]
             if forest.split[cell] == UNSPLIT and length > resolution**2:
                 heappush(queue, (-forest.load[cell], -length, cell))
-        queued = forest.count[CELLS]
+        queued = forest.made[CELLS]
         while len(queue) and forest.split[queue[0][2]] != UNSPLIT:
             heappop(queue)
         if not len(queue):
@@ -71,19 +71,19 @@ def _ratio_entry(forest: Forest, a: int, b: int) -> tuple[tuple[float, float, fl
 
 @kernel
 def refine_ratio(forest: Forest, resolution: float) -> int:
-    """The paper's rule, with argmax for its misprinted argmin. Ties go to the fuller, then the longer edge."""
+    """The paper's rule, with argmax for its misprinted argmin. Ties go to fuller, then longer edges."""
     queue = [(0.0, 0.0, 0.0, 0, 0) for _ in range(0)]
     queued = 0
-    while forest.count[NODES] < len(forest.points):
+    while forest.made[NODES] < len(forest.points):
         changed = {(0, 0)}
-        for cell in range(queued, forest.count[CELLS]):
+        for cell in range(queued, forest.made[CELLS]):
             for k in range(forest.cells.shape[1] if forest.split[cell] == UNSPLIT else 0):
                 for m in range(k):
                     length, a, b = edge_rank(forest.points, forest.cells[cell, k], forest.cells[cell, m])
                     if length > resolution**2 and (a, b) not in changed:
                         changed.add((a, b))
                         heappush(queue, _ratio_entry(forest, a, b)[0])
-        queued = forest.count[CELLS]
+        queued = forest.made[CELLS]
         while True:
             if not len(queue):
                 return EXHAUSTED

@@ -51,7 +51,7 @@ class MeshModule(nn.Module):
         destination[prefix + "mesh_point_bits"] = torch.tensor(self._mesh.points.view(np.int64), device="cpu")
         destination[prefix + "mesh_simplices"] = torch.tensor(self._mesh.simplices, device="cpu")
 
-    def _load_from_state_dict(  # type: ignore[override]
+    def _load_from_state_dict(
         self, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, missing: list[str], *rest: Any
     ) -> None:
         keys = prefix + "mesh_point_bits", prefix + "mesh_simplices"

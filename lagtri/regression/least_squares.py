@@ -12,6 +12,9 @@ from .penalty import bending, stretching
 
 # A trace of stretching makes the system definite when the data do not fix a plane.
 _STRETCHING = 1e-9
+# Bending alone carries slopes on across empty regions: the land beside the Baja soundings rose to 10,600 m.
+# This much stretching at nodes without data brings that near 1,300 m at the same held-out error.
+_EMPTY_STRETCHING = 0.01
 _PROBES = 8
 # Plain cross-validation undersmooths now and then; counting degrees of freedom this much more cures it.
 _CAUTION = 1.4
@@ -44,14 +47,16 @@ class PenalisedFit:
 
         gram, penalty = self.design.T @ self.design, bending(mesh)
         typical = gram.trace() / mesh.n_nodes
-        self.fixed = (gram + _STRETCHING * typical * stretching(mesh)).tocsc()
+        self.fixed = (gram + _STRETCHING * typical * stretching(mesh.edges, mesh.n_nodes)).tocsc()
+        empty_edges = mesh.edges[(gram.diagonal()[mesh.edges] == 0).any(axis=1)]
+        self.levelling = (_EMPTY_STRETCHING * typical * stretching(empty_edges, mesh.n_nodes)).tocsc()
         self.penalty = (penalty * (gram.trace() / (penalty.trace() or 1))).tocsc()
         # Hutchinson's estimate of the degrees of freedom; the same probes serve every smoothing.
         signs = np.random.default_rng(0).integers(2, size=(_PROBES, len(x)), dtype=np.int8) * 2 - 1
         self.probes = np.column_stack([self.design.T @ row for row in signs])
 
     def solve(self, smoothing: float) -> Solution:
-        system = self.fixed + smoothing * self.penalty
+        system = self.fixed + smoothing * self.penalty + min(smoothing, 1) * self.levelling
         factors = splu(
             system, permc_spec="MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}
         )

@@ -29,12 +29,12 @@ def bending(mesh: Mesh) -> csr_array:
     jumps = np.hstack(
         [np.einsum("fkd,fd->fk", gradients[c], n) for c, n in ((cell, normal), (other, -normal))]
     )
-    # Each squared jump counts by the size of its facet, so fine cells, where data are dense, bend more freely.
+    # Each squared jump counts by the linear size of its cells, so fine cells bend more freely.
     volume = (mesh.volumes[cell] + mesh.volumes[other]) / width.prod()
-    jumps *= (volume ** ((dim - 1) / (2 * dim)))[:, None]
+    jumps *= (volume ** (1 / (2 * dim)))[:, None]
     return _sum_of_squares(np.hstack([mesh.simplices[cell], mesh.simplices[other]]), jumps, mesh.n_nodes)
 
 
-def stretching(mesh: Mesh) -> csr_array:
-    """The squared differences along edges [n, n]. Only constants cost nothing."""
-    return _sum_of_squares(mesh.edges, np.tile([1.0, -1.0], (len(mesh.edges), 1)), mesh.n_nodes)
+def stretching(edges: Ints, n_nodes: int) -> csr_array:
+    """The squared differences along edges [e, 2], as [n, n]. Constants cost nothing."""
+    return _sum_of_squares(edges, np.tile([1.0, -1.0], (len(edges), 1)), n_nodes)

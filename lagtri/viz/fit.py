@@ -19,8 +19,9 @@ _MAX_MARKED = 2000  # more points than this would hide the fit
 def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
     """Draw a fitted LagRegressor or a LagLinear with data x [m, d] and y [m] or [m, c].
 
-    One input gives a curve through the data; two give a colour map under the mesh, with the data in the same
-    colours if there are at most 2,000; more give the predictions against the data. `output` picks one of c.
+    One input gives a curve through the data. Two give a colour map under the mesh, grey where no data reach
+    the nodes, with the data in the same colours if there are at most 2,000. More give the fitted against the
+    observed values. `output` picks one of the c.
     """
     mesh, table = _mesh_and_table(model)
     if hasattr(x, "columns") and hasattr(model, "feature_names_in_"):
@@ -68,23 +69,33 @@ def _draw_curve(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> N
         for array in (mesh.points[:, 0], values)
     )
     ax.plot(along, height, color=FIT_COLOR, linewidth=1.5, solid_capstyle="round", label="fit")
-    ticks = {"color": MESH_COLOR, "markeredgewidth": 0.4, "transform": ax.get_xaxis_transform()}
+    ticks: dict[str, Any] = {
+        "color": MESH_COLOR,
+        "markeredgewidth": 0.4,
+        "transform": ax.get_xaxis_transform(),
+    }
     ax.plot(mesh.points[:, 0], np.full(mesh.n_nodes, 0.015), "|", label="nodes", **ticks)
     ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
 
 
 def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any:
-    """Returns the colour bar. Colours span the data, so that far extrapolation cannot wash them out."""
+    """Returns the colour bar. Colours span the bulk of the data, so that outliers cannot wash them out."""
     low, high = mesh.bounds
     across, up = (low + (high - low) * ((np.arange(_PIXELS) + 0.5) / _PIXELS)[:, None]).T
     pixels = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    picture = arrays.interpolate(mesh, values, pixels, "nan").reshape(_PIXELS, _PIXELS)
-    colours: dict[str, Any] = {"cmap": "viridis", "vmin": np.nanmin(y), "vmax": np.nanmax(y)}
+    informed = arrays.design_matrix(mesh, x, "zero").sum(axis=0) > 0
+    layers = arrays.interpolate(mesh, np.column_stack([values, informed]), pixels, "nan")
+    picture, support = layers.T.reshape(2, _PIXELS, _PIXELS)
+    vmin, vmax = np.nanpercentile(y, (0.2, 99.8))
+    colours: dict[str, Any] = {"cmap": "viridis", "vmin": vmin, "vmax": vmax}
     image = ax.imshow(picture, origin="lower", extent=(low[0], high[0], low[1], high[1]), **colours)
-    draw_edges(ax, mesh, color="white", alpha=0.5)
+    veil = np.full((_PIXELS, _PIXELS, 4), 235, np.uint8)
+    veil[..., 3] = 220 * (1 - 2 * np.nan_to_num(support, nan=1)).clip(0)
+    ax.imshow(veil, origin="lower", extent=image.get_extent())
+    draw_edges(ax, mesh, color="black", alpha=0.35)
     if len(x) <= _MAX_MARKED:
-        ax.scatter(*x.T, c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
+        ax.scatter(x[:, 0], x[:, 1], c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
     frame(ax, mesh)
-    below, above = (picture < colours["vmin"]).any(), (picture > colours["vmax"]).any()
+    below, above = (picture < vmin).any(), (picture > vmax).any()
     extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
     return ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), extend=extend)

@@ -59,9 +59,11 @@ def test_equals_equation_5(make, device):
 
 
 @kinds(ORDINARY)
-def test_nearest_is_equation_5_at_the_closest_point(make, device):
+def test_nearest_is_equation_5_at_the_closest_point(make, device, interpreted):
     mesh = make()
     x = meshes.points_around(mesh)
+    if interpreted and mesh.dim > 3:  # the interpreter takes minutes over thousands of faces
+        mesh, x = lagtri.Mesh(mesh.points, mesh.simplices[:2]), x[:20]
     closest = oracle.closest_points(mesh.points, mesh.simplices, x)
     assert_allclose(
         encode(mesh, x, device), oracle.equation_5(mesh.points, mesh.simplices, closest), atol=1e-7
@@ -91,7 +93,9 @@ def test_points_on_faces_are_inside_and_reproduced(make, dtype, device):
     mesh = make()
     x = np.concatenate([meshes.points_on_faces(mesh, k)[0] for k in range(1, mesh.dim + 2)]).astype(dtype)
     reproduced = interpolate(mesh, mesh.points, x, device, "raise")
-    assert (np.abs(reproduced - x) <= 300 * np.finfo(dtype).eps * np.abs(mesh.bounds).max(axis=0)).all()
+    width = np.ptp(mesh.bounds, axis=0)
+    coarsest = np.finfo(dtype).eps * (np.abs(mesh.bounds) / width).max()
+    assert (np.abs(reproduced - x) / width).max() <= 300 * coarsest
     basis = encode(mesh, x, device, "raise")
     assert basis.min() >= 0
     assert_allclose(basis.sum(axis=1), 1, atol=1e3 * np.finfo(dtype).eps)

@@ -3,7 +3,6 @@
 import itertools
 
 import numpy as np
-from scipy.spatial import Delaunay
 
 from lagtri import Mesh, meshing
 
@@ -20,6 +19,8 @@ def triangulate(points):
     if points.shape[1] == 1:
         order = np.argsort(points[:, 0])
         return Mesh(points, np.column_stack([order[:-1], order[1:]]))
+    from scipy.spatial import Delaunay
+
     return Mesh(points, Delaunay(points).simplices)
 
 

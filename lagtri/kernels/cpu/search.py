@@ -32,7 +32,7 @@ def _box_distance(axes: Axes, boxes: Pointer, node: int, point: Pointer, excess:
 def _project(
     axes: Axes, locator: Pointer, face: int, point: Pointer, excess: Pointer, weights: Pointer
 ) -> float:
-    """Fill the weights of the projection on a face. Returns its distance, or infinity if it is off the face."""
+    """Fill the weights of the projection on a face. Returns its distance, infinite if off the face."""
     d = len(axes)
     record = record_at(axes, section(locator, layout.RECORDS), face)
     nodes, points = nodes_of(axes, record), section(locator, layout.POINTS)

@@ -1,0 +1,27 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test lint bench gpu-check
+
+demo: .venv/installed
+	$(BIN)/lagtri demo --plot demo.png
+
+test: lint
+	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+
+lint: .venv/installed
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+bench: .venv/installed
+	$(BIN)/python kernels/benchmark.py
+	$(BIN)/python meshing/benchmark.py
+
+gpu-check: .venv/installed
+	$(BIN)/python kernels/gpu_check.py
+
+.venv/installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	touch $@

@@ -1,0 +1,38 @@
+"""The scripts in the root kernels/ folder. Triton cannot compile in a process that interprets."""
+
+import json
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[2]
+
+
+def run(script, *args):
+    result = subprocess.run(
+        [sys.executable, ROOT / "kernels" / script, *args], capture_output=True, text=True
+    )
+    assert result.returncode == 0, result.stderr[-3000:]
+    return result.stdout
+
+
+@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx942"])
+def test_every_kernel_compiles_without_spills(target):
+    pytest.importorskip("triton")
+    rows = [json.loads(line) for line in run("compile_report.py", "--json", "--targets", target).splitlines()]
+    source = "".join(path.read_text() for path in (ROOT / "lagtri/kernels/triton").glob("*.py"))
+    kernels = re.findall(r"def (\w+_kernel)\(", source)
+    assert {(row["kernel"], row["dim"]) for row in rows} == {(k, d) for k in kernels for d in (1, 2, 3, 4)}
+    assert [row for row in rows if row["spilled"]] == []
+
+
+def test_gpu_check_rehearses():
+    pytest.importorskip("triton")
+    assert run("gpu_check.py", "--rehearse").count("ok: 2-D") == 2
+
+
+def test_benchmark_agrees_with_its_peers():
+    assert "2-D clustered" in run("benchmark.py", "--quick", "--queries", "2000")
