@@ -5,8 +5,10 @@ tuple is part of its type, so loops over `len(axes)` unroll and small stack arra
 Pointers carry no reference count and no check for negative indices, which arrays pay for on each use.
 """
 
+import zlib
 from collections.abc import Callable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
@@ -19,8 +21,23 @@ Axes: TypeAlias = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
+def _sources_checksum() -> int:
+    """Of the files that kernels are compiled from: those with Numba code, and those with its constants."""
+    package = Path(__file__).parent
+    paths = sorted([Path(__file__), *package.glob("meshing/**/*.py"), *package.glob("kernels/*/*.py")])
+    sources = [(path.stem, path.read_bytes()) for path in paths]
+    used = [text for stem, text in sources if b"._jit import" in text or stem in ("_jit", "inputs", "layout")]
+    return zlib.crc32(b"".join(used))
+
+
+_CHECKSUM = _sources_checksum()
+
+
 def kernel(function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
+    # Numba watches only a kernel's own file, so after an update it would run stale copies of the pieces that
+    # it inlines. It names cache files after the function.
+    function.__qualname__ += f"_{_CHECKSUM:08x}"
     compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
     with suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()
@@ -56,7 +73,7 @@ def shift(_: Any, pointer: Any, items: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.gep(args[0], [args[1]])
 
-    return pointer(pointer, types.intp), generate
+    return pointer(pointer, numba.intp), generate
 
 
 @intrinsic

@@ -31,13 +31,16 @@ class _Header(NamedTuple):
 def read_columns(path: Path, wanted: Sequence[str], decimal: str | None = None) -> pd.DataFrame:
     """The wanted columns as float64, under the file's spelling of their names, indexed by line number.
 
-    Letter case and lines above the header do not matter. Missing cells are NaN, and empty rows are dropped.
+    Letter case and lines above the header do not matter. Missing cells are NaN. Empty rows are dropped,
+    and so is a last row that is the sum of the others.
     `decimal` is "." or ","; by default the numbers themselves must show which it is.
     """
     try:
         header = _find_header(path, wanted)
         positions = _positions(header, wanted)
         cells = _read_cells(path, header, as_text=[])
+        if cells.empty:
+            raise ValueError(f"there are no rows below the header in line {header.line}")
         if decimal == "," or any(cells[at].dtype.kind not in "iuf" for at in positions):
             numbers = _parse(_name(_read_cells(path, header, positions), header, positions), decimal)
         else:
@@ -49,7 +52,13 @@ def read_columns(path: Path, wanted: Sequence[str], decimal: str | None = None) 
         raise ValueError(f"{path}: {str(error).strip()}") from None
     except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
-    return numbers
+    return numbers.iloc[:-1] if _ends_in_totals(numbers) else numbers
+
+
+def _ends_in_totals(numbers: pd.DataFrame) -> bool:
+    last = numbers.iloc[-1].dropna()
+    sums = numbers.iloc[:-1][last.index].sum()
+    return len(numbers) > 5 and last.any() and np.allclose(last, sums, rtol=1e-4, atol=0)
 
 
 def _open(path: Path) -> TextIO:

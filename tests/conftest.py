@@ -1,4 +1,3 @@
-import hashlib
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -7,15 +6,8 @@ import pytest
 import torch
 from hypothesis import settings
 
-ROOT = Path(__file__).parent.parent
 HAS_GPU = torch.cuda.is_available()
 
-# Numba's cache notices changes to a kernel's own file only, not to the pieces that it inlines.
-_jitted = [p.read_bytes() for p in sorted((ROOT / "lagtri").rglob("*.py")) if p.parent.name != "triton"]
-_key = hashlib.sha256(
-    b"".join(s for s in _jitted if b"@inline" in s or b"intrinsic" in s or b"HEADER =" in s)
-)
-os.environ["NUMBA_CACHE_DIR"] = str(ROOT / ".numba_cache" / _key.hexdigest()[:12])
 os.environ["MPLBACKEND"] = "Agg"
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"

@@ -34,6 +34,11 @@ def test_every_spelling_gives_the_same_numbers(tmp_path, text):
     assert read(tmp_path, text).to_numpy().tolist() == [[1.5, -1200], [2, 30.25]]
 
 
+def test_a_row_of_totals_is_not_data(tmp_path):
+    rows = "x,depth\n" + "".join(f"{k},-{k}.5\n" for k in range(6))
+    assert [len(read(tmp_path, rows + last)) for last in ("15,-18", ",-18", "15,-17")] == [6, 6, 7]
+
+
 def test_compressed(tmp_path):
     for name, module in (("a.csv.gz", gzip), ("A.CSV.XZ", lzma)):
         content = module.compress(b"x,depth\n1,2\n")
@@ -58,6 +63,7 @@ def test_the_decimal_option_settles_doubt(tmp_path):
     [
         ("x,height\n1,2\n", "no column is named 'depth'. Line 1 has 'x', 'height'"),
         ("", "no header"),
+        ("x,depth\n\n", "no rows below the header"),
         ("x,depth,depth\n1,2,3\n", "2 columns are named 'depth'"),
         ("x,depth\n1,2\n\n3,deep\n", "'deep' in line 4, column 'depth' is not a number"),
         ("x,depth\n1,inf\n", "line 2, column 'depth' is not a finite number"),

@@ -68,7 +68,9 @@ def find_neighbors(simplices: Ints, shapes: Shapes) -> Ints:
     """The cell opposite each corner [t, d + 1], or -1. Flat cells neither have nor are neighbours."""
     neighbors = np.full(simplices.shape, -1, dtype=np.int32)
     table = np.full(1 << simplices.size.bit_length(), -1, dtype=np.int64)
-    certain = shapes.sensitivity * EPS < 0.1  # else rounding of the nodes may have turned the cell over
+    certain = (
+        shapes.sensitivity * EPS < 1e-3
+    )  # else rounding, here or in Qhull, may have turned the cell over
     sign = (np.sign(shapes.determinant) * certain).astype(np.int8)
     one, other = _match_facets(simplices, shapes.flat, sign, table, neighbors)
     if one >= 0:

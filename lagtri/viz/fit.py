@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
 
 from ..kernels import arrays
 from ..meshing import Mesh
@@ -13,14 +14,15 @@ from .mesh import draw_edges
 from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, dots, frame, input_names, label
 
 _PIXELS = 1200  # a side of the image of a 2-D fit
+_VEIL_PIXELS = 300
 _MAX_MARKED = 2000  # more points than this would hide the fit
 
 
 def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
     """Draw a fitted LagRegressor or a LagLinear with data x [m, d] and y [m] or [m, c].
 
-    One input gives a curve through the data. Two give a colour map under the mesh, grey where no data reach
-    the nodes, with the data in the same colours if there are at most 2,000. More give the fitted against the
+    One input gives a curve through the data. Two give a colour map under the mesh, greyed far from
+    the data, with the data in the same colours if there are at most 2,000. More give the fitted against the
     observed values. `output` picks one of the c.
     """
     mesh, table = _mesh_and_table(model)
@@ -83,15 +85,13 @@ def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any
     low, high = mesh.bounds
     across, up = (low + (high - low) * ((np.arange(_PIXELS) + 0.5) / _PIXELS)[:, None]).T
     pixels = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    informed = arrays.design_matrix(mesh, x, "zero").sum(axis=0) > 0
-    layers = arrays.interpolate(mesh, np.column_stack([values, informed]), pixels, "nan")
-    picture, support = layers.T.reshape(2, _PIXELS, _PIXELS)
+    picture = arrays.interpolate(mesh, values, pixels, "nan").reshape(_PIXELS, _PIXELS)
     vmin, vmax = np.nanpercentile(y, (0.2, 99.8))
     colours: dict[str, Any] = {"cmap": "viridis", "vmin": vmin, "vmax": vmax}
     image = ax.imshow(picture, origin="lower", extent=(low[0], high[0], low[1], high[1]), **colours)
-    veil = np.full((_PIXELS, _PIXELS, 4), 235, np.uint8)
-    veil[..., 3] = 220 * (1 - 2 * np.nan_to_num(support, nan=1)).clip(0)
-    ax.imshow(veil, origin="lower", extent=image.get_extent())
+    ax.imshow(
+        _veil((x - low) / (high - low)), origin="lower", extent=image.get_extent(), interpolation="bilinear"
+    )
     draw_edges(ax, mesh, color="black", alpha=0.35)
     if len(x) <= _MAX_MARKED:
         ax.scatter(x[:, 0], x[:, 1], c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
@@ -99,3 +99,14 @@ def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any
     below, above = (picture < vmin).any(), (picture > vmax).any()
     extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
     return ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), extend=extend)
+
+
+def _veil(unit: Floats) -> Floats:
+    """An RGBA image that greys the unit square where it is far from points [m, 2], for their spacing."""
+    occupied = np.argwhere(np.histogram2d(unit[:, 1], unit[:, 0], _VEIL_PIXELS, [(0, 1)] * 2)[0])
+    tree = KDTree(occupied)
+    spacing = np.percentile(np.append(tree.query(occupied, k=[2])[0].clip(max=_VEIL_PIXELS), 0), 99.9)
+    distance = tree.query(np.indices((_VEIL_PIXELS,) * 2).transpose(1, 2, 0))[0]
+    veil = np.full((*distance.shape, 4), 0.9)
+    veil[..., 3] = 0.9 * (2 * distance / max(1.5 * spacing, _VEIL_PIXELS / 40) - 2).clip(0, 1)
+    return veil

@@ -16,7 +16,7 @@ def draw_edges(ax: Any, mesh: Mesh, **style: Any) -> None:
     """All edges as one broken line, which matplotlib draws many times faster than a collection."""
     ends = np.full((len(mesh.edges), 3, mesh.dim), np.nan)
     ends[:, :2] = mesh.points[mesh.edges]
-    width = float(np.clip(25 / np.sqrt(len(ends)), 0.12, 1))
+    width = float(np.clip(25 / np.sqrt(len(ends)), 0.12, 1)) / (2 if mesh.dim == 3 else 1)
     ax.plot(*ends.reshape(-1, mesh.dim).T, **{"color": MESH_COLOR, "linewidth": width, "snap": False} | style)
 
 

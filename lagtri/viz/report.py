@@ -26,7 +26,7 @@ def write_report(path: Path, model: Any, x: Any, y: Any, title: str) -> None:
     if mesh.dim == 2:
         left, right = figure.subplots(1, 2)
         plot_mesh(mesh, x, ax=left).set_title(f"{len(x):,} points, and a mesh of {mesh.n_nodes:,} nodes")
-        plot_fit(model, x, y, ax=right).set_title("the fit, greyed where there are no data")
+        plot_fit(model, x, y, ax=right).set_title("the fit, greyed far from the data")
     else:
         plot_fit(model, x, y, ax=figure.subplots())
     figure.suptitle(title, parse_math=False, usetex=False)
