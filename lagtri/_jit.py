@@ -49,11 +49,14 @@ def summing_kernel(function: Function) -> Function:
     return kernel(function, fastmath={"reassoc"})
 
 
+def subroutine(function: Function, **options: Any) -> Function:
+    """Compile a function that only kernels call."""
+    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+
+
 def inline(function: Function) -> Function:
-    """Compile a piece of a kernel. Python cannot call it."""
-    return numba.njit(
-        function, forceinline=True, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
-    )
+    """A subroutine that is compiled into its callers."""
+    return subroutine(function, forceinline=True)
 
 
 @intrinsic

@@ -16,7 +16,8 @@ if TYPE_CHECKING:
 
 def locate(mesh: Mesh, x: NDArray, outside: Outside, dtype: np.dtype) -> tuple[NDArray, NDArray]:
     """Index and weight [q, d + 1] of contiguous float queries [q, d]."""
-    place, index, weight = cpu.locate(locator_of(mesh), x, rule_for(outside), dtype)
+    rule = rule_for(outside)
+    place, index, weight = cpu.locate(locator_of(mesh, rule), x, rule, dtype)
     if outside == "raise":
         refuse_outside(place, x)
     return index, weight
@@ -26,7 +27,8 @@ def interpolate(mesh: Mesh, table: NDArray, x: NDArray, outside: Outside) -> NDA
     """Rows of a contiguous float table [n, c] blended at queries [q, d]: [q, c]."""
     if outside == "raise":
         return cpu.blend(*locate(mesh, x, outside, table.dtype), table)
-    return cpu.interpolate(locator_of(mesh), x, rule_for(outside), table)
+    rule = rule_for(outside)
+    return cpu.interpolate(locator_of(mesh, rule), x, rule, table)
 
 
 def design_matrix(mesh: Mesh, x: NDArray, outside: Outside) -> "csr_array":

@@ -66,13 +66,15 @@ def _match_facets(
 
 def find_neighbors(simplices: Ints, shapes: Shapes) -> Ints:
     """The cell opposite each corner [t, d + 1], or -1. Flat cells neither have nor are neighbours."""
+    certain = shapes.sensitivity * EPS < 1e-3  # else rounding, here or in Qhull, may have turned the cell over
+    return match_facets(simplices, shapes.flat, (np.sign(shapes.determinant) * certain).astype(np.int8))
+
+
+def match_facets(simplices: Ints, skipped: NDArray[np.bool_], sign: Ints) -> Ints:
+    """Neighbours among the cells not `skipped` [t], whose orientation is `sign` [t] or, if unknown, 0."""
     neighbors = np.full(simplices.shape, -1, dtype=np.int32)
     table = np.full(1 << simplices.size.bit_length(), -1, dtype=np.int64)
-    certain = (
-        shapes.sensitivity * EPS < 1e-3
-    )  # else rounding, here or in Qhull, may have turned the cell over
-    sign = (np.sign(shapes.determinant) * certain).astype(np.int8)
-    one, other = _match_facets(simplices, shapes.flat, sign, table, neighbors)
+    one, other = _match_facets(simplices, skipped, sign, table, neighbors)
     if one >= 0:
         raise ValueError(
             f"overlapping cells: cell {one} (nodes {simplices[one].tolist()}) and cell {other} "

@@ -6,10 +6,11 @@ them so. So a node or a point on the boundary is never outside, in float32 or at
 
 import numpy as np
 
-from .._jit import Axes, Pointer, inline, shift, stack
-from .cell_tree import SLACK, node_links
+from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
+from .cell_tree import SLACK, build_cell_tree, node_links
 from .factors import barycentric, nodes_of, record_at, solve, weight_gradient
-from .inputs import MAX_CORNERS, MAX_DIM
+from .inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
+from .mesh import Mesh
 
 # A weight above -ON_FACET needs no second opinion from the next cell.
 ON_FACET = 2.0**-45
@@ -19,6 +20,11 @@ MESH_STEPS, OWN_STEPS = 8, 2
 # The facets of a sliver, moved by rounding, meet far beyond its tip. The weights must therefore reproduce
 # the point to this many roundings plus this share of the cell's extent.
 DRIFT_ROUNDINGS, DRIFT_SHARE = 64, 2.0**-10
+
+
+def mesh_rounding(box: Floats) -> Floats:
+    """The rounding [d] of coordinates that were computed from nodes in a box [2, d]."""
+    return MESH_STEPS * EPS * np.abs(box).max(axis=0)
 
 
 @inline
@@ -87,7 +93,7 @@ def search_cells(
     best, best_least = -1, -np.inf
     node, end = 0, node_links(axes, tree, 0)[0]
     while node < end:
-        slab, links = shift(tree, node * (d + 3)), node_links(axes, tree, node)
+        slab, links = shift(tree, node * (d + 4)), node_links(axes, tree, node)
         height = blur = 0.0
         for j in range(d):
             height, blur = height + slab[j] * point[j], blur + abs(slab[j]) * rounding[j]
@@ -109,3 +115,39 @@ def search_cells(
                 if least >= -ON_FACET:
                     return cell
     return best
+
+
+@kernel
+def _find_all(
+    axes: Axes, parts: tuple, simplices: Ints, x: Floats, rounding: Floats, cells: Ints, weights: Floats
+) -> None:
+    d = len(axes)
+    records, points, tree, order, sensitivity = parts
+    by_slot = stack(MAX_CORNERS, np.float64)
+    for i in range(len(x)):
+        cells[i] = cell = search_cells(
+            axes,
+            address(records),
+            address(points),
+            address(tree),
+            address(order),
+            address(sensitivity),
+            shift(address(x), i * d),
+            address(rounding),
+            EPS,
+            by_slot,
+        )
+        for slot in range(d + 1 if cell >= 0 else 0):
+            for k in range(d + 1):
+                if simplices[cell, k] == nodes_of(axes, record_at(axes, address(records), cell))[slot]:
+                    weights[i, k] = by_slot[slot]
+
+
+def find_cells(mesh: Mesh, x: Floats) -> tuple[Ints, Floats]:
+    """The cell [m] of each point [m, d], or -1, and its weights [m, d + 1] in the order of `mesh.simplices`."""
+    corners = mesh.points.take(mesh.simplices, axis=0)
+    tree = build_cell_tree(corners, mesh._records, np.flatnonzero(~mesh._shapes.flat))
+    parts = mesh._records, mesh.points, *tree, mesh._shapes.sensitivity
+    cells, weights = np.empty(len(x), np.int64), np.zeros((len(x), mesh.dim + 1))
+    _find_all(tuple(range(mesh.dim)), parts, mesh.simplices, x, mesh_rounding(mesh.bounds), cells, weights)
+    return cells, weights

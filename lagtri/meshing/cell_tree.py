@@ -4,9 +4,10 @@ Each node holds its cells between two parallel planes. The planes are normal to 
 cut most cells (fans, slanted slivers), parallel to a facet. No cell is stored twice, so memory is linear.
 Nodes are in depth-first order and know where their subtree ends, so a search needs no stack.
 
-A node is d + 3 words: the normal (d float64), the lower and upper offset (float64), then two int32: the
-node after its subtree, and the start of its cells in `order`. They end where the next node's start, so only
-leaves have any. A last node closes the list.
+A node is d + 4 words: the normal (d float64); the lower and upper offset (float64); two int32, the node after
+its subtree and the start of its cells in `order`; and the offset that parts the centres of its cells from
+its sibling's (float64). Cells end where the next node's start, so only leaves have any. A last node closes the
+list.
 """
 
 from typing import NamedTuple
@@ -20,17 +21,18 @@ from .inputs import MAX_DIM, Floats, Ints
 # A weight this far below zero always counts as rounding. It bridges the cracks that flat cells leave.
 SLACK = 1e-11
 _LEAF = 4
+_SMALL = 64  # fewer cells overlap in any mesh, so slanted planes are tried only below other slanted ones
 _SAMPLE = 15
 
 
 class CellTree(NamedTuple):
-    nodes: Floats  # [n + 1, d + 3]
+    nodes: Floats  # [n + 1, d + 4]
     order: Ints  # int32: the cells that are not flat, leaf by leaf
 
 
 @inline
 def node_links(axes: Axes, nodes: Pointer, node: int) -> Pointer:
-    return view(shift(nodes, node * (len(axes) + 3) + len(axes) + 2), np.int32)
+    return view(shift(nodes, node * (len(axes) + 4) + len(axes) + 2), np.int32)
 
 
 @inline
@@ -72,13 +74,34 @@ def _try_normal(
 
 
 @inline
+def _choose_axis(axes: Axes, corners: Pointer, cells: Pointer, count: int, normal: Pointer) -> float:
+    """Fill the axis along which the cells are spread most for their width, and return their middle on it."""
+    d = len(axes)
+    best, best_axis, cut = -1.0, 0, 0.0
+    for j in range(d):
+        lowest, highest, widths, centres = np.inf, -np.inf, 0.0, 0.0
+        for i in range(count):
+            low, high = np.inf, -np.inf
+            for k in range(d + 1):
+                value = corners[(cells[i] * (d + 1) + k) * d + j]
+                low, high = min(low, value), max(high, value)
+            lowest, highest = min(lowest, low), max(highest, high)
+            widths, centres = widths + (high - low), centres + (low + high) / 2
+        if (highest - lowest) / widths > best:
+            best, best_axis, cut = (highest - lowest) / widths, j, centres / count
+    for j in range(d):
+        normal[j] = j == best_axis
+    return cut
+
+
+@inline
 def _choose_plane(
     axes: Axes, corners: Pointer, records: Pointer, cells: Pointer, count: int, normal: Pointer
 ) -> float:
     """Fill the normal along which a sample of the cells overlaps least, and return where to cut."""
     d = len(axes)
     sample, trial = stack(_SAMPLE, np.int64), stack(MAX_DIM, np.float64)
-    size = _SAMPLE if count > 256 else min(count, 7 if count > 32 else 5)
+    size = _SAMPLE if count > 256 else min(count, 7)
     for i in range(size):
         sample[i] = cells[(2 * i + 1) * count // (2 * size)]
     best, best_cut, middle_cell = np.inf, 0.0, 0
@@ -104,23 +127,28 @@ def _grow(axes: Axes, corners: Floats, records: Floats, order: Ints, spare: Ints
     """Fill nodes from the cells' corners [t, d + 1, d], permuting order. Returns the number of nodes."""
     d = len(axes)
     all_corners, all_nodes = address(corners), address(nodes)
-    normal = stack(MAX_DIM, np.float64)
+    normal, words = stack(MAX_DIM, np.float64), view(all_nodes, np.int64)
     # The free end of `nodes` is the stack of those that wait; their links are their run in `order`.
     made, waiting = 0, len(nodes) - 1
-    for j in range(d + 2):
+    for j in range(d + 4):
         nodes[waiting, j] = 0.0
     node_links(axes, all_nodes, waiting)[0], node_links(axes, all_nodes, waiting)[1] = len(order), 0
     while waiting < len(nodes):
-        for j in range(d + 2):
-            nodes[made, j] = nodes[waiting, j]
-        stop, start = node_links(axes, all_nodes, waiting)[0], node_links(axes, all_nodes, waiting)[1]
-        node_links(axes, all_nodes, made)[0], node_links(axes, all_nodes, made)[1] = stop, start
+        for j in range(d + 4):
+            words[made * (d + 4) + j] = words[waiting * (d + 4) + j]
+        stop, start = node_links(axes, all_nodes, made)[0], node_links(axes, all_nodes, made)[1]
         made, waiting = made + 1, waiting + 1
         count, cells = stop - start, shift(address(order), start)
         if count <= _LEAF:
             continue
 
-        cut = _choose_plane(axes, all_corners, address(records), cells, count, normal)
+        slanted = 0
+        for j in range(d):
+            slanted += nodes[made - 1, j] != 0
+        if count > _SMALL or slanted > 1:
+            cut = _choose_plane(axes, all_corners, address(records), cells, count, normal)
+        else:
+            cut = _choose_axis(axes, all_corners, cells, count, normal)
         left = right = 0
         lowest, top, bottom, highest = np.inf, -np.inf, np.inf, -np.inf
         for i in range(count):
@@ -144,8 +172,19 @@ def _grow(axes: Axes, corners: Floats, records: Floats, order: Ints, spare: Ints
             for j in range(d):
                 nodes[waiting, j] = normal[j]
             nodes[waiting, d], nodes[waiting, d + 1] = (lowest, top) if is_left else (bottom, highest)
+            nodes[waiting, d + 3] = cut
             links = node_links(axes, all_nodes, waiting)
             links[0], links[1] = (start + left, start) if is_left else (stop, start + left)
+
+    # A subtree ends at the first node whose cells start where its own stop.
+    opener = address(spare)
+    for j in range(d + 4):
+        nodes[made, j] = 0.0
+    node_links(axes, all_nodes, made)[0] = node_links(axes, all_nodes, made)[1] = len(order)
+    for node in range(made, -1, -1):
+        links = node_links(axes, all_nodes, node)
+        opener[links[1]] = node
+        links[0] = opener[links[0]]
     return made
 
 
@@ -153,14 +192,6 @@ def build_cell_tree(corners: Floats, records: Floats, cells: Ints) -> CellTree:
     """The tree over some `cells`, from the corners [t, d + 1, d] and records of all."""
     dim = corners.shape[2]
     order = cells.astype(np.int32)
-    nodes = np.empty((2 * len(order) + 1, dim + 3))
-    made = _grow(tuple(range(dim)), corners, records, order, np.empty_like(order), nodes)
-    nodes = nodes[: made + 1]
-    links = nodes.view(np.int32)[:, -2:]
-    nodes[made], links[made] = 0, len(order)
-    # A subtree ends at the first node whose cells start where its own stop.
-    opener = np.empty(len(order) + 1, np.int32)
-    firsts = np.flatnonzero(np.diff(links[:, 1], prepend=-1))
-    opener[links[firsts, 1]] = firsts
-    links[:, 0] = opener[links[:, 0]]
-    return CellTree(nodes, order)
+    nodes = np.empty((2 * len(order) + 1, dim + 4))
+    made = _grow(tuple(range(dim)), corners, records, order, np.empty(len(order) + 1, np.int32), nodes)
+    return CellTree(nodes[: made + 1], order)

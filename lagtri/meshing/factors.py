@@ -31,16 +31,6 @@ class Shapes(NamedTuple):
     flat: NDArray[np.bool_]  # no volume beyond rounding: no point is ever placed in it
 
 
-def node_slots(records: Floats, dim: int) -> Ints:
-    """Writable view [t, d + 1] of the nodes."""
-    return records.view(np.int32)[:, -2 * (dim + 1) : -(dim + 1)]
-
-
-def link_slots(records: Floats, dim: int) -> Ints:
-    """Writable view [t, d + 1] of the links."""
-    return records.view(np.int32)[:, -(dim + 1) :]
-
-
 @inline
 def record_at(axes: Axes, records: Pointer, index: int) -> Pointer:
     return shift(records, index * (len(axes) + 1) * (len(axes) + 1))
@@ -166,6 +156,19 @@ def _fill_records(
         shapes[2, cell] = not condition < 1e13 or (local * EPS > 1 and aspect > 1e4)
 
 
+@kernel
+def link_records(axes: Axes, simplices: Ints, neighbors: Ints, records: Floats) -> None:
+    """Write the neighbours [t, d + 1] opposite each corner into the records' links."""
+    corners = len(axes) + 1
+    for cell in range(len(simplices)):
+        nodes = nodes_of(axes, record_at(axes, address(records), cell))
+        for slot in range(corners):
+            corner = 0
+            for k in range(corners):
+                corner = k if address(simplices)[cell * corners + k] == nodes[slot] else corner
+            nodes[corners + slot] = address(neighbors)[cell * corners + corner]
+
+
 def factorize(
     points: Floats, simplices: Ints, box: Floats, normals: Floats | None = None
 ) -> tuple[Floats, Shapes]:
@@ -179,4 +182,4 @@ def factorize(
     if normals is None:
         normals = np.empty((0, dim, dim))
     _fill_records(tuple(range(dim)), points, simplices, normals, box, records, shapes)
-    return records, Shapes(np.nan_to_num(shapes[0]), shapes[1].copy(), shapes[2] > 0)
+    return records, Shapes(np.where(np.isnan(shapes[0]), 0, shapes[0]), shapes[1].copy(), shapes[2] > 0)

@@ -8,8 +8,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .adjacency import find_neighbors
-from .factors import Shapes, factorize
-from .inputs import EPS, Floats, Ints, as_array, as_points, bounding_box, frozen, max_cells
+from .factors import Shapes, factorize, link_records
+from .inputs import (
+    Floats,
+    Ints,
+    as_array,
+    as_points,
+    bounding_box,
+    check_span,
+    frozen,
+    max_cells,
+    precision_of,
+)
 
 
 class Mesh:
@@ -38,11 +48,14 @@ class Mesh:
         cells = frozen(_as_simplices(simplices, *nodes.shape))
         used = np.zeros(len(nodes), dtype=bool)
         used[cells] = True
-        bounds = frozen(np.array(bounding_box(nodes[used])))
+        spanning = nodes if used.all() else nodes[used]
+        check_span(spanning, precision_of(points))
+        bounds = frozen(np.array(bounding_box(spanning)))
         records, shapes = factorize(nodes, cells, bounds)
         if shapes.flat.all():
-            raise ValueError(_why_flat(nodes[used]))
+            raise ValueError("every cell is flat: none has any volume")
         neighbors = frozen(find_neighbors(cells, shapes))
+        link_records(tuple(range(nodes.shape[1])), cells, neighbors, records)
         vars(self).update(
             points=nodes,
             simplices=cells,
@@ -96,8 +109,6 @@ def check_mesh(mesh: Any) -> None:
 
 def _as_simplices(data: ArrayLike, n_nodes: int, dim: int) -> Ints:
     cells = as_array(data)
-    if n_nodes <= dim:
-        raise ValueError(f"too few nodes: a {dim}-D mesh needs at least {dim + 1}, but has {n_nodes}")
     if cells.ndim != 2 or cells.shape[1] != dim + 1 or len(cells) == 0:
         raise ValueError(
             f"simplices must have shape [t, {dim + 1}] with t > 0 for {dim}-D points, but has {cells.shape}"
@@ -114,14 +125,3 @@ def _as_simplices(data: ArrayLike, n_nodes: int, dim: int) -> Ints:
             f"{n_nodes - 1}" + (". The connectivity looks 1-based: subtract 1" if one_based else "")
         )
     return np.array(cells, dtype=np.int64, order="C")
-
-
-def _why_flat(points: Floats) -> str:
-    """Name the cause of a mesh without volume."""
-    dim = points.shape[1]
-    rounding = EPS * np.maximum(np.abs(points).max(axis=0), np.finfo(np.float64).tiny)
-    spread = np.linalg.svd((points - points[0]) / rounding, compute_uv=False) / math.sqrt(len(points))
-    rank = int((spread > 8).sum())
-    if rank < dim:
-        return f"the points span {rank} of {dim} dimensions (to rounding), so no cell has any volume"
-    return "every cell is flat: none has any volume"

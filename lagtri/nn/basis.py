@@ -11,16 +11,17 @@ from ..kernels.locator.build import locator_of
 from ..kernels.queries import Outside, check_shape, refuse_outside, rule_for
 from ..meshing import Mesh
 
-_locators: WeakKeyDictionary[Mesh, dict[torch.device, Tensor]] = WeakKeyDictionary()
+_copies: WeakKeyDictionary[Mesh, dict[tuple[torch.device, int], Tensor]] = WeakKeyDictionary()
 
 
-def locator_on(mesh: Mesh, device: torch.device) -> Tensor:
-    """The mesh's locator on a device, copied there once."""
-    copies = _locators.setdefault(mesh, {})
-    if device not in copies:
+def locator_on(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
+    """The mesh's locator for a rule, copied to a device once."""
+    locator, copies = locator_of(mesh, rule_for(outside)), _copies.setdefault(mesh, {})
+    key = device, len(locator)  # one that has the boundary's faces is longer
+    if key not in copies:
         with torch.inference_mode(False):  # later calls may need to save it for backward
-            copies[device] = torch.from_numpy(locator_of(mesh)).to(device)
-    return copies[device]
+            copies[key] = torch.from_numpy(locator).to(device)
+    return copies[key]
 
 
 def check_tensor(tensor: Tensor, name: str) -> None:

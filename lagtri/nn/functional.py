@@ -49,7 +49,7 @@ def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -
         out: Any = arrays.interpolate(mesh, table, x.reshape(-1, mesh.dim), outside)
     else:
         check_tensor(table, "values")
-        out = evaluate(locator_on(mesh, table.device), mesh.dim, table, x, outside)
+        out = evaluate(locator_on(mesh, outside, table.device), mesh.dim, table, x, outside)
     shape = x.shape[:-1] + values.shape[1:]
     return out if out.shape == shape else out.reshape(shape)
 

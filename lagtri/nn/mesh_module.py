@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from ..kernels.queries import Outside, rule_for
+from ..kernels.queries import Outside
 from ..meshing import Mesh
 from ..meshing.mesh import check_mesh
 from .basis import locator_on
@@ -20,17 +20,24 @@ class MeshModule(nn.Module):
     def __init__(self, mesh: Mesh, outside: Outside, device: torch.device | str | None) -> None:
         super().__init__()
         check_mesh(mesh)
-        rule_for(outside)
-        self.outside = outside
+        self._outside = outside
         self._adopt(mesh, torch.device(device or torch.get_default_device()))
 
     @property
     def mesh(self) -> Mesh:
         return self._mesh
 
+    @property
+    def outside(self) -> Outside:
+        return self._outside
+
+    @outside.setter
+    def outside(self, outside: Outside) -> None:
+        self.locator, self._outside = locator_on(self._mesh, outside, self.locator.device), outside
+
     def _adopt(self, mesh: Mesh, device: torch.device) -> None:
         self._mesh, self.in_features, self.n_nodes = mesh, mesh.dim, mesh.n_nodes
-        self.locator = locator_on(mesh, device)
+        self.locator = locator_on(mesh, self._outside, device)
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training

@@ -3,19 +3,19 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
+from ..._jit import Axes, Pointer, address, kernel, shift, stack, subroutine, view
 from ...meshing.factors import nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
 from .blend import blend_row
 from .search import settle
 from .threads import over_rows
-from .walk import BLOCK, BLOCK_ROOM, jump, section, walk
+from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
 
 _WORK_PER_AXIS = 4  # locating costs about as much per axis as blending this many items
 
 
-@inline
+@subroutine
 def _locate_block(
     axes: Axes,
     locator: Pointer,
@@ -42,7 +42,7 @@ def _locate_block(
             differs |= inner != value
         moved[i] = differs
     jump(axes, locator, points, count, cells)
-    walk(axes, section(locator, layout.RECORDS), points, count, steps, cells, weights)
+    reach(axes, locator, points, count, steps, cells, weights)
     for i in range(count):
         place[i] = np.int64(cells[i]) << layout.PLACE_BITS
         if moved[i] | (cells[i] < 0):

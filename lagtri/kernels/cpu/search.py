@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._jit import Axes, Pointer, inline, shift, stack, view
+from ..._jit import Axes, Pointer, inline, shift, stack, subroutine, view
 from ...meshing.cell_search import OWN_STEPS, search_cells
 from ...meshing.factors import barycentric, nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
@@ -87,7 +87,7 @@ def _search_faces(axes: Axes, locator: Pointer, point: Pointer, excess: Pointer,
     return best
 
 
-@inline
+@subroutine
 def settle(
     axes: Axes,
     locator: Pointer,

@@ -6,8 +6,9 @@ branch. The processor then overlaps their cache misses and mispredicts nothing.
 
 import numpy as np
 
-from ..._jit import Axes, Pointer, inline, shift, stack, view
+from ..._jit import Axes, Pointer, inline, shift, stack, subroutine, view
 from ...meshing.cell_search import ON_FACET
+from ...meshing.cell_tree import node_links
 from ...meshing.factors import barycentric, nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
@@ -20,6 +21,19 @@ BLOCK_ROOM = BLOCK * MAX_CORNERS
 def section(locator: Pointer, name: int) -> Pointer:
     """A section as float64."""
     return view(shift(locator, locator[name]), np.float64)
+
+
+@inline
+def descend(axes: Axes, code: int, fraction: Pointer) -> int:
+    """The bucket of a finer grid at a position [d] in its parent, which becomes the position in that bucket."""
+    level = ~code & ((1 << layout.LEVEL_BITS) - 1)
+    bucket = 0
+    for j in range(len(axes)):
+        position = fraction[j] * (1 << level)
+        whole = np.int32(position)
+        fraction[j] = position - whole
+        bucket = (bucket << level) + whole
+    return (~code >> layout.LEVEL_BITS) + bucket
 
 
 @inline
@@ -50,32 +64,25 @@ def jump(axes: Axes, locator: Pointer, points: Pointer, count: int, cells: Point
         listed, pending = pending, 0
         for at in range(listed):
             i = deeper[at]
-            code = ~cells[i]
-            level = code & ((1 << layout.LEVEL_BITS) - 1)
-            bucket = 0
-            for j in range(d):
-                position = fraction[i * d + j] * (1 << level)
-                whole = np.int32(position)
-                fraction[i * d + j] = position - whole
-                bucket = (bucket << level) + whole
-            cells[i] = seeds[(code >> layout.LEVEL_BITS) + bucket]
+            cells[i] = seeds[descend(axes, cells[i], shift(fraction, i * d))]
             deeper[pending] = i
             pending += cells[i] < 0
 
 
 @inline
-def walk(
-    axes: Axes, records: Pointer, points: Pointer, count: int, steps: int, cells: Pointer, weights: Pointer
-) -> None:
-    """Move cells [count] to those that hold the points and fill weights [count, d + 1].
-
-    A walk that meets the boundary or runs out of steps ends at -1.
-    """
+def _walk(
+    axes: Axes,
+    records: Pointer,
+    points: Pointer,
+    walking: Pointer,
+    pending: int,
+    steps: int,
+    cells: Pointer,
+    weights: Pointer,
+) -> int:
+    """Step the `pending` queries listed in `walking`. Those that run out of steps stay listed and counted."""
     d = len(axes)
-    walking, local = stack(BLOCK, np.int32), stack(MAX_CORNERS, np.float64)
-    for i in range(count):
-        walking[i] = i
-    pending = count
+    local = stack(MAX_CORNERS, np.float64)
     while pending and steps:
         listed, pending, steps = pending, 0, steps - 1
         for at in range(listed):
@@ -90,5 +97,51 @@ def walk(
             cells[i] = cell
             walking[pending] = i
             pending += missed & (cell >= 0)
+    return pending
+
+
+@inline
+def _drop_down_tree(
+    axes: Axes, locator: Pointer, points: Pointer, walking: Pointer, pending: int, cells: Pointer
+) -> None:
+    """Give the listed queries a cell of the leaf that the cell tree's planes lead to, without backtracking."""
+    d = len(axes)
+    tree, order = section(locator, layout.CELL_NODES), view(section(locator, layout.CELL_ORDER), np.int32)
+    for at in range(pending):
+        cells[walking[at]] = 0
+    inner = True
+    while inner:
+        inner = False
+        for at in range(pending):
+            i = walking[at]
+            node = cells[i]
+            left, links = shift(tree, (node + 1) * (d + 4)), node_links(axes, tree, node + 1)
+            height = 0.0
+            for j in range(d):
+                height += left[j] * points[i * d + j]
+            has_children = links[1] == node_links(axes, tree, node)[1]
+            cells[i] = node + has_children * (1 + (links[0] - node - 1) * (height >= left[d + 3]))
+            inner |= has_children
+    for at in range(pending):
+        node = cells[walking[at]]
+        cells[walking[at]] = order[(node_links(axes, tree, node)[1] + node_links(axes, tree, node + 1)[1]) >> 1]
+
+
+@subroutine
+def reach(
+    axes: Axes, locator: Pointer, points: Pointer, count: int, steps: int, cells: Pointer, weights: Pointer
+) -> None:
+    """Move cells [count] to those that hold the points, or to -1, and fill weights [count, d + 1].
+
+    A walk that takes long is crossing slivers, as in a fan. It starts again from where the cell tree points.
+    """
+    walking, pending = stack(BLOCK, np.int32), count
+    for i in range(count):
+        walking[i] = i
+    for again in range(2):
+        if again:
+            _drop_down_tree(axes, locator, points, walking, pending, cells)
+        limit = steps if again else steps // 3
+        pending = _walk(axes, section(locator, layout.RECORDS), points, walking, pending, limit, cells, weights)
     for at in range(pending):
         cells[walking[at]] = -1

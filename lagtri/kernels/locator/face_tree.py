@@ -28,13 +28,16 @@ class FaceTree(NamedTuple):
     per_leaf: int
 
 
+NO_FACES = FaceTree(np.empty(0), np.empty(0), 0, 0)
+
+
 def build_face_tree(mesh: Mesh) -> FaceTree:
     dim = mesh.dim
     owners, slots = np.nonzero((mesh.neighbors < 0) & ~mesh._shapes.flat[:, None])
     facets = mesh.simplices[owners[:, None], (slots[:, None] + np.arange(1, dim + 1)) % (dim + 1)]
     on_side = (mesh.points[facets][:, :, None] == mesh.bounds).all(axis=1).any(axis=(1, 2))
     if on_side.all():  # the mesh is its box, so clamping a query is the whole search
-        return FaceTree(np.empty((0, (dim + 1) ** 2)), np.empty((0, dim, dim + 2)), 0, 0)
+        return NO_FACES
 
     faces = _all_faces(np.sort(facets, axis=1))
     leaves = 1 << ((len(faces) - 1) // _LEAF).bit_length()

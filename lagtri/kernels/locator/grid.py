@@ -1,92 +1,167 @@
 """Nested grids that give each query a cell to start walking from.
 
 The top grid has the proportions of the mean cell. A bucket crowded with cells holds a finer grid, and so on,
-so that the walk is as short in a cluster as elsewhere.
+so that the walk is as short in a cluster as elsewhere. All grids lie in one int32 array of seeds.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
-from ...meshing.inputs import EPS, Floats, Ints
-from .layout import LEVEL_BITS
+from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
+from ...meshing.inputs import EPS, MAX_DIM, Floats, Ints
+from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, reach, section
+from . import layout
 
-_MAX_BUCKETS = 2 ** (31 - LEVEL_BITS)
+_MAX_BUCKETS = 2 ** (31 - layout.LEVEL_BITS)
 _MAX_DEPTH = 12
+_DEPTH_ROOM = _MAX_DEPTH + 1
+_FRAME_ROOM = 4 * MAX_DIM * _DEPTH_ROOM
+_EMPTY = -1  # no code, since the top grid is the one at 0
 _BUCKETS_PER_CELL = 2
 
 
 class Grid(NamedTuple):
     shape: Floats  # [d]: buckets of the top grid
     per_unit: Floats  # [d]
-    seeds: Ints  # int32, all grids in a row: a cell in or near the bucket, or the code of a finer grid
-    centres: Floats  # [len(seeds), d]
+    seeds: Ints  # a cell in or near each bucket, or the code of a finer grid
 
 
-def build_grid(centroids: Floats, cells: Ints, mean_extent: Floats, box: Floats) -> Grid:
-    """Grids over a box [2, d] for `cells` [t], given their centroids [t, d] and mean extent [d]."""
-    dim = centroids.shape[1]
-    width = box[1] - box[0]
-    # Small meshes get more buckets a cell, while those still fit in the processor's cache.
-    budget = max(_BUCKETS_PER_CELL * len(cells), min(32 * len(cells), 2**15))
-    shape = _top_shape(width / mean_extent, min(budget, _MAX_BUCKETS // 2))
-    per_unit = shape / width * (1 - 4 * EPS)
+@kernel
+def _summarise(axes: Axes, corners: Floats, cells: Ints, centroids: Floats, extent: Floats) -> None:
+    for i in range(len(cells)):
+        for j in range(len(axes)):
+            low, high, total = np.inf, -np.inf, 0.0
+            for k in range(len(axes) + 1):
+                value = address(corners)[(cells[i] * (len(axes) + 1) + k) * len(axes) + j]
+                low, high, total = min(low, value), max(high, value), total + value
+            address(centroids)[i * len(axes) + j] = total / (len(axes) + 1)
+            address(extent)[j] += high - low
 
-    position = np.clip((centroids - box[0]).T * per_unit[:, None], 0, shape[:, None] * (1 - EPS))
-    whole = position.astype(np.int64)
-    bucket = np.ravel_multi_index(tuple(whole), shape)
-    corner = np.indices(tuple(shape), dtype=np.float64).reshape(dim, -1)
-    size = np.ones(corner.shape[1])
-    starts, inherited = np.array([0]), cells[:1]
-    all_seeds, all_centres = [], []
-    total = 0
+
+@kernel
+def _subdivide(
+    axes: Axes, all_positions: Floats, all_cells: Ints, all_homes: Ints, top: Floats, all_seeds: Ints
+) -> int:
+    """Fill the seeds, a level of grids at a time, and return how many there are.
+
+    Takes centroids [t, d] and their cells [t], which it overwrites, room for their buckets [t], and the top
+    grid's corner, buckets per unit and shape [3, d].
+    """
+    d = len(axes)
+    positions, cells, homes = address(all_positions), address(all_cells), address(all_homes)
+    seeds, active, start, stop = address(all_seeds), len(all_cells), 0, 1
+    for j in range(d):
+        stop *= int(top[2, j])
+    for i in range(active):
+        homes[i] = 0
+        for j in range(d):
+            position = min(max((positions[i * d + j] - top[0, j]) * top[1, j], 0.0), top[2, j] * (1 - EPS))
+            positions[i * d + j] = position - int(position)
+            homes[i] = homes[i] * int(top[2, j]) + int(position)
+
+    seed = cells[0]
     for depth in range(_MAX_DEPTH + 1):
-        seeds = np.full(len(size), -1, np.int32)
-        seeds[starts] = inherited
-        seeds[bucket] = cells
-        seeds = seeds[np.maximum.accumulate(np.arange(len(seeds)) * (seeds >= 0))]
-        all_seeds.append(seeds)
-        all_centres.append(corner + size / 2)
-        total += len(seeds)
-
-        counts = np.bincount(bucket, minlength=len(seeds))
-        crowded = np.flatnonzero(counts >= max(4, 2**dim // 2))
-        level = np.rint(np.log2(_BUCKETS_PER_CELL * counts[crowded]) / dim).astype(np.int64)
-        level = level.clip(1, min(2**LEVEL_BITS - 1, max(1, 9 // dim)))
-        lengths = 1 << (level * dim)
-        if not len(crowded) or depth == _MAX_DEPTH or total + lengths.sum() > _MAX_BUCKETS:
-            break
-        starts, inherited = lengths.cumsum() - lengths, seeds[crowded]
-        seeds[crowded] = ~((total + starts) << LEVEL_BITS | level)
-
-        # Move the centroids of crowded buckets into the finer grids, as a query would.
-        grid_of = np.full(len(seeds), -1)
-        grid_of[crowded] = np.arange(len(crowded))
-        stays = np.flatnonzero(grid_of[bucket] >= 0)
-        cells, grid = cells[stays], grid_of[bucket[stays]]
-        position = (position[:, stays] - whole[:, stays]) * (1 << level[grid])
-        whole = position.astype(np.int64)
-        digit_order = np.arange(dim)[::-1, None]
-        bucket = starts[grid] + (whole << (level[grid] * digit_order)).sum(axis=0)
-
-        bits = level.repeat(lengths)
-        digits = ((np.arange(len(bits)) - starts.repeat(lengths)) >> (bits * digit_order)) & ((1 << bits) - 1)
-        size = (size[crowded] / (1 << level)).repeat(lengths)
-        corner = corner[:, crowded].repeat(lengths, axis=1) + digits * size
-
-    centres = np.concatenate(all_centres, axis=1) / per_unit[:, None] + box[0][:, None]
-    return Grid(
-        shape.astype(np.float64), per_unit, np.concatenate(all_seeds), np.ascontiguousarray(centres.T)
-    )
+        for at in range(start, stop):
+            seeds[at] = 0
+        for i in range(active):
+            seeds[homes[i]] += 1
+        end = stop
+        for at in range(start, stop):
+            count, seeds[at] = seeds[at], _EMPTY
+            if count >= max(4, (1 << d) // 2) and depth < _MAX_DEPTH:
+                level = min(max(round(math.log2(_BUCKETS_PER_CELL * count) / d), 1), 9 // d, 7)
+                if end + (1 << level * d) <= len(all_seeds):
+                    seeds[at] = ~(end << layout.LEVEL_BITS | level)
+                    end += 1 << level * d
+        listed, active = active, 0
+        for i in range(listed):
+            code = seeds[homes[i]]
+            if code >= _EMPTY:
+                seeds[homes[i]] = cells[i]
+                continue
+            cells[active], homes[active] = cells[i], descend(axes, code, shift(positions, i * d))
+            for j in range(d):
+                positions[active * d + j] = positions[i * d + j]
+            active += 1
+        for at in range(start, stop):
+            seed = seeds[at] if seeds[at] >= 0 else seed
+            seeds[at] = seed if seeds[at] == _EMPTY else seeds[at]
+        start, stop = stop, end
+    return stop
 
 
-def _top_shape(proportions: Floats, budget: int) -> Ints:
+@inline
+def _advance(axes: Axes, frame: Pointer) -> bool:
+    """Step a frame's indices to the next bucket, unless that was the last."""
+    for j in range(len(axes) - 1, -1, -1):
+        frame[4 * j + 3] += 1
+        if frame[4 * j + 3] < frame[4 * j + 2]:
+            return True
+        frame[4 * j + 3] = 0.0
+    return False
+
+
+@kernel
+def centre_seeds(axes: Axes, locator: Ints, steps: int) -> None:
+    """In a finished locator, walk each seed to the cell at its bucket's centre."""
+    d = len(axes)
+    header, seeds = view(address(locator), np.float64), view(section(address(locator), layout.SEEDS), np.int32)
+    points, weights = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
+    cells, homes = stack(BLOCK, np.int32), stack(BLOCK, np.int32)
+    # The grids on the way down: each one's next bucket, and per axis its corner, bucket size, side and index.
+    cursor, frames = stack(_DEPTH_ROOM, np.int64), stack(_FRAME_ROOM, np.float64)
+    for j in range(d):
+        frames[4 * j], frames[4 * j + 1] = header[layout.LOW + j], 1 / header[layout.BUCKETS_PER_UNIT + j]
+        frames[4 * j + 2], frames[4 * j + 3] = header[layout.BUCKETS + j], 0.0
+    depth = count = cursor[0] = 0
+    while depth >= 0:
+        frame, at = shift(frames, 4 * d * depth), cursor[depth]
+        if seeds[at] >= 0:
+            for j in range(d):
+                points[count * d + j] = frame[4 * j] + frame[4 * j + 1] * (frame[4 * j + 3] + 0.5)
+            cells[count], homes[count], count = seeds[at], at, count + 1
+        else:
+            side, finer = 1 << (~seeds[at] & ((1 << layout.LEVEL_BITS) - 1)), shift(frame, 4 * d)
+            for j in range(d):
+                finer[4 * j] = frame[4 * j] + frame[4 * j + 1] * frame[4 * j + 3]
+                finer[4 * j + 1], finer[4 * j + 2], finer[4 * j + 3] = frame[4 * j + 1] / side, side, 0.0
+            depth += 1
+            cursor[depth] = ~seeds[at] >> layout.LEVEL_BITS
+            continue
+        while depth >= 0 and not _advance(axes, shift(frames, 4 * d * depth)):
+            depth -= 1
+        cursor[max(depth, 0)] += 1
+        if count == BLOCK or depth < 0:
+            reach(axes, address(locator), points, count, steps, cells, weights)
+            for i in range(count):
+                seeds[homes[i]] = cells[i] if cells[i] >= 0 else seeds[homes[i]]
+            count = 0
+
+
+def build_grid(corners: Floats, cells: Ints, box: Floats) -> Grid:
+    """Grids over a box [2, d] for some `cells`, from the corners [t, d + 1, d] of all."""
+    dim = corners.shape[2]
+    axes, width = tuple(range(dim)), box[1] - box[0]
+    centroids, extent = np.empty((len(cells), dim)), np.zeros(dim)
+    _summarise(axes, corners, cells, centroids, extent)
+    # Small meshes get more buckets a cell, while those still fit in the processor's first cache.
+    budget = min(max(_BUCKETS_PER_CELL * len(cells), min(16 * len(cells), 2**13)), _MAX_BUCKETS // 4)
+    shape = np.array(_top_shape((width / extent).tolist(), budget), np.float64)
+    per_unit = shape / width * (1 - 4 * EPS)
+    seeds = np.empty(min(int(shape.prod()) + 32 * len(cells), _MAX_BUCKETS), np.int32)
+    top = np.array([box[0], per_unit, shape])
+    count = _subdivide(axes, centroids, cells.copy(), np.empty_like(cells), top, seeds)
+    return Grid(shape, per_unit, seeds[:count])
+
+
+def _top_shape(proportions: list[float], budget: float) -> list[int]:
     """Buckets per axis in the given proportions, at least one each, and about `budget` in all."""
-    shape = np.ones(len(proportions), np.int64)
-    logs, left = np.log(proportions), float(budget)
-    ascending = np.argsort(logs)
+    shape = [1] * len(proportions)
+    ascending = sorted(range(len(shape)), key=proportions.__getitem__)
     for done, axis in enumerate(ascending):
-        rest = logs[ascending[done:]]
-        shape[axis] = max(1, round(np.exp(logs[axis] - rest.mean()) * left ** (1 / len(rest))))
-        left /= shape[axis]
+        rest = [proportions[other] / proportions[axis] for other in ascending[done:]]
+        shape[axis] = max(1, round((budget / math.prod(rest)) ** (1 / len(rest))))
+        budget /= shape[axis]
     return shape

@@ -17,7 +17,7 @@ POINTS = 6
 
 # Integer header words.
 N_CELLS = 7
-FACE_LEAVES = 8  # a power of two, or 0 if the mesh fills its box
+FACE_LEAVES = 8  # a power of two, or 0 if the mesh fills its box or no rule needs the faces
 FACES_PER_LEAF = 9
 
 # float64 header words, one per axis.

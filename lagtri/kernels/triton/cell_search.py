@@ -92,14 +92,14 @@ def search_cells(
         # Lanes wait at their leaves for the others, so that the warp solves together.
         moving = (node < end) & (at >= stop)
         if any_lane(moving):
-            slab = tree + node.to(tl.int64) * (D + 3)
+            slab = tree + node.to(tl.int64) * (D + 4)
             height, blur = tl.zeros(mask.shape, tl.float64), tl.zeros(mask.shape, tl.float64)
             for j in tl.static_range(D):
                 normal = tl.load(slab + j)
                 height, blur = height + normal * point[j], blur + tl.abs(normal) * rounding[j]
             hit = moving & (height + blur >= tl.load(slab + D)) & (height - blur <= tl.load(slab + (D + 1)))
             links = as_int32(slab + (D + 2))
-            at, stop = tl.load(links + 1, hit, other=at), tl.load(links + (2 * (D + 3) + 1), hit, other=stop)
+            at, stop = tl.load(links + 1, hit, other=at), tl.load(links + (2 * (D + 4) + 1), hit, other=stop)
             node = tl.where(hit, node + 1, tl.load(links, moving, other=node))
         else:
             testing = at < stop

@@ -1,0 +1,172 @@
+"""Delaunay meshes in which every point is a node."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .adjacency import match_facets
+from .cell_search import mesh_rounding
+from .factors import factorize
+from .inputs import (
+    EPS,
+    Floats,
+    Ints,
+    as_points,
+    axis_scales,
+    bounding_box,
+    check_span,
+    frozen,
+    max_cells,
+    precision_of,
+)
+from .insertion import insert_points
+from .mesh import Mesh
+
+_CELLS_PER_POINT = {1: 1, 2: 2, 3: 7, 4: 32, 5: 190, 6: 1300}  # of random points
+_SAMPLE = 200
+# Weights as a share of the squared spacing: one that only breaks exact ties, and one that outweighs the
+# rounding of a grid's coordinates.
+_FAINT, _STRONG = 1e-10, 0.03
+
+
+class DelaunayMesh(Mesh):
+    """A Mesh on m input points, some of which may be repeats. Without repeats, node i is input point i.
+
+    Attributes:
+        node_of_input: [m], the node of each input point.
+        input_of_node: [n], the first input point at each node: `values[mesh.input_of_node]` are nodal values.
+    """
+
+    node_of_input: Ints
+    input_of_node: Ints
+
+    def __init__(self, points: Floats, simplices: Ints, node_of_input: Ints, input_of_node: Ints) -> None:
+        super().__init__(points, simplices)
+        vars(self).update(node_of_input=frozen(node_of_input), input_of_node=frozen(input_of_node))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return DelaunayMesh, (self.points, self.simplices, self.node_of_input, self.input_of_node)
+
+
+def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
+    """The Delaunay mesh of points [m, d], or [m] in one dimension. It covers their convex hull.
+
+    Points that repeat, exactly or to float64's rounding, are merged, and every other point is a node.
+    Co-spherical points, as in grids, give a conforming mesh without flat cells.
+
+    Args:
+        rescale: whether to measure lengths with each axis scaled to its range. By default only if the ranges
+            differ more than 10,000-fold, as those of different units do.
+    """
+    data = as_points(points, "points")
+    dim = data.shape[1]
+    if len(data) > (most := max_cells(dim) // _CELLS_PER_POINT[dim]):
+        raise ValueError(f"too many points: {len(data):,}, and the limit in {dim}-D is {most:,}")
+    box = np.array(bounding_box(data))
+    maps = _number(data) if dim == 1 else _merge(data / mesh_rounding(box).clip(1e-300))
+    nodes = data[maps[1]]
+    check_span(nodes, precision_of(points))
+    if dim == 1:
+        order = np.argsort(nodes[:, 0])
+        return DelaunayMesh(nodes, np.column_stack([order[:-1], order[1:]]), *maps)
+
+    from scipy.spatial import KDTree
+
+    scales = axis_scales(box, rescale)
+    unit = (nodes - box.mean(axis=0)) / scales
+    # Qhull is slow on grids beyond 2-D, and would fail in the end.
+    gridded = dim > 2 and _has_many_ties(unit)
+    if not gridded and (mesh := _try_qhull(nodes, unit, maps)):
+        return mesh
+    powers = 2.0 ** np.ceil(np.log2(np.abs(box).max(axis=0)))  # dividing by these is exact
+    exact, metric = nodes / powers, powers / scales
+    spacing = KDTree(exact * metric).query(exact * metric, k=[2])[0][:, 0] / 2
+    for unevenness in (_FAINT, _STRONG)[gridded:]:
+        cells = _without_flat_rind(nodes, insert_points(exact, metric, spacing, unevenness), box)
+        mesh = DelaunayMesh(nodes, cells, *maps)
+        if not _has_pancakes(mesh, unit):
+            break
+    assert mesh is not None
+    return mesh
+
+
+def _number(keys: Floats) -> tuple[Ints, Ints]:
+    """The number of each row among the distinct ones, in order of first appearance, and their first rows."""
+    order = np.lexsort(keys.T)
+    opens = np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1)
+    first = np.empty(len(keys), np.int64)
+    first[order] = order[opens][opens.cumsum() - 1]
+    is_first = first == np.arange(len(keys))
+    return (is_first.cumsum() - 1)[first], np.flatnonzero(is_first)
+
+
+def _merge(steps: Floats) -> tuple[Ints, Ints]:
+    """`_number`, where points [m, d] about one step of rounding apart count as the same."""
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+
+    rounded = np.rint(steps)
+    number, first = _number(rounded)
+    pairs = KDTree(rounded[first], balanced_tree=False).query_pairs(1, p=np.inf, output_type="ndarray")
+    if not len(pairs):
+        return number, first
+    groups = csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2))[1]
+    return _number(groups[number, None])
+
+
+def _has_many_ties(unit: Floats) -> bool:
+    from scipy.spatial import KDTree
+
+    nearest, second = KDTree(unit).query(unit[:: len(unit) // 1000 + 1], k=[2, 3])[0].T
+    return bool((second - nearest < 1e-5 * nearest).mean() > 0.05)
+
+
+def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> DelaunayMesh | None:
+    """Qhull's mesh, unless it leaves out a node, folds, cracks or has flat cells."""
+    from scipy.spatial import Delaunay, QhullError
+
+    try:
+        # Its time is quadratic in the points on one empty sphere. They show in a sample as cells in one plane.
+        if len(unit) > 3 * _SAMPLE:
+            sample = Delaunay(unit[np.random.default_rng(0).choice(len(unit), _SAMPLE, replace=False)])
+            if np.unique(sample.equations, axis=0, return_counts=True)[1].max() > _SAMPLE / 10:
+                return None
+        qhull = Delaunay(unit)
+        mesh = DelaunayMesh(nodes, qhull.simplices, *maps)
+    except (QhullError, ValueError):
+        return None
+    whole = np.bincount(mesh.simplices.ravel(), minlength=len(nodes)).all()
+    sound = np.array_equal(mesh.neighbors, qhull.neighbors) and mesh._shapes.sensitivity.max() * EPS < 1e-3
+    return mesh if whole and sound and not _has_pancakes(mesh, unit) else None
+
+
+def _has_pancakes(mesh: Mesh, unit: Floats) -> bool:
+    """Whether rounded co-spherical points left inner cells with edges of like length but next to no volume."""
+    dwarfed = mesh.volumes < 1e-6 * mesh.volumes[mesh.neighbors].max(axis=1)
+    inner = mesh.simplices[(dwarfed & (mesh.neighbors.min(axis=1) >= 0)) | mesh._shapes.flat]
+    if mesh.dim == 2 or not len(inner):
+        return False
+    corners = unit[inner]
+    shortest = np.full(len(inner), np.inf)
+    for one, other in zip(*np.triu_indices(mesh.dim + 1, 1), strict=True):
+        shortest = np.minimum(shortest, np.linalg.norm(corners[:, one] - corners[:, other], axis=1))
+    return bool((np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) < 1e-7 * shortest**mesh.dim).any())
+
+
+def _without_flat_rind(nodes: Floats, cells: Ints, box: Floats) -> Ints:
+    """Drop the flat cells between points that lie in a side of the hull, unless a node has no other."""
+    cells = frozen(cells.astype(np.int64))
+    shapes = factorize(frozen(nodes), cells, frozen(box))[1]
+    flat = shapes.flat | (shapes.sensitivity * EPS > 1 / 64)
+    if not flat.any():
+        return cells
+    neighbors = match_facets(cells, np.zeros_like(flat), np.zeros(len(cells), np.int8))
+    dropped = np.zeros_like(flat)
+    front = np.flatnonzero(flat & (neighbors.min(axis=1) < 0))
+    while len(front):
+        dropped[front] = True
+        front = np.unique(neighbors[front])
+        front = front[(front >= 0) & flat[front] & ~dropped[front]]
+    orphans = np.bincount(cells[~dropped].ravel(), minlength=len(nodes)) == 0
+    return cells[~dropped | orphans[cells].any(axis=1)]

@@ -1,0 +1,161 @@
+"""Delaunay triangulation by inserting one point at a time, for the inputs on which Qhull fails.
+
+Each point replaces the cells whose spheres hold it (Bowyer and Watson). Cells on a node at infinity close the
+hull. Small random weights break the ties of co-spherical points, so no flat cell arises inside.
+"""
+
+import numpy as np
+
+from .._jit import Pointer, address, inline, kernel, shift, stack
+from .inputs import MAX_CORNERS, Floats, Ints, max_cells
+from .predicates import is_positive
+
+_INFINITY = -1
+_FREE = -2  # in the first slot of a cell that is not in use
+_JIGGLE = 2.0**-72
+
+
+@inline
+def _is_positive_with(d: int, sites: Pointer, cell: Pointer, slot: int, site: int) -> bool:
+    """Whether the cell is positively oriented with `site` in `slot`."""
+    rows = stack(MAX_CORNERS, np.int32)
+    for k in range(d):
+        rows[k] = cell[k + (k >= slot)]
+    return is_positive(d, sites, sites, rows, d, site) == (slot % 2 == 0)
+
+
+@inline
+def _slot_of(d: int, row: Pointer, value: int) -> int:
+    for k in range(d + 1):
+        if row[k] == value:
+            return k
+    return -1
+
+
+@inline
+def _conflicts(d: int, sites: Pointer, metric: Pointer, cell: Pointer, site: int) -> bool:
+    slot = _slot_of(d, cell, _INFINITY)
+    if slot >= 0:
+        return _is_positive_with(d, sites, cell, slot, site)
+    return is_positive(d, sites, metric, cell, d + 1, site) == (d % 2 == 0)
+
+
+@kernel
+def _doubled(array: Ints) -> Ints:
+    larger = np.empty(2 * len(array), np.int32)
+    for i in range(len(larger)):
+        larger[i] = array[i] if i < len(array) else _FREE
+    return larger
+
+
+@inline
+def _walk(d: int, sites: Pointer, cells: Pointer, links: Pointer, cell: int, site: int, steps: int) -> int:
+    """From a finite cell to the one that holds the site, or to a hull cell that sees it; -1 if lost."""
+    previous = -1
+    for _ in range(steps):
+        nodes = shift(cells, cell * (d + 1))
+        if _slot_of(d, nodes, _INFINITY) >= 0:
+            return cell
+        for k in range(d + 1):
+            other = links[cell * (d + 1) + k]
+            if other != previous and not _is_positive_with(d, sites, nodes, k, site):
+                previous, cell = cell, other
+                break
+        else:
+            return cell
+    return -1
+
+
+@kernel
+def _insert_all(all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints, links: Ints, limit: int) -> Ints:
+    """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells; none on failure."""
+    d = len(all_metric)
+    corners, sites, metric = d + 1, address(all_sites), address(all_metric)
+    used, free, last = d + 2, -1, 0  # free cells are chained through their first link
+    # Per cell: 3 * step if it is in this step's cavity, 1 more if beside it, 2 more if new.
+    marks, cavity = np.zeros(used, np.int32), np.zeros(used, np.int32)
+    if not _is_positive_with(d, sites, address(cells), 0, cells[0]):
+        for at in range(0, len(cells), corners):
+            cells[at], cells[at + 1], links[at], links[at + 1] = cells[at + 1], cells[at], links[at + 1], links[at]
+
+    for step in range(corners, len(order)):
+        site, inside = order[step], 3 * step
+        cavity[0], size, rim = _walk(d, sites, address(cells), address(links), last, site, used), 1, 0
+        if cavity[0] < 0 or used > limit:
+            return cells[:0]
+        marks[cavity[0]] = inside
+        done = 0
+        while done < size:
+            for k in range(corners):
+                other = links[cavity[done] * corners + k]
+                if marks[other] < inside:
+                    hit = _conflicts(d, sites, metric, shift(address(cells), other * corners), site)
+                    marks[other], cavity[size] = inside + 1 - hit, other
+                    size += hit
+                rim += marks[other] != inside
+            done += 1
+        while used + rim >= len(marks):
+            cells, links, marks, cavity = _doubled(cells), _doubled(links), _doubled(marks), _doubled(cavity)
+
+        # Join the site to each facet of the cavity's rim. The old cell's link then leads to the new cell.
+        for old in cavity[:size]:
+            for k in range(corners):
+                outer = links[old * corners + k]
+                if marks[outer] == inside:
+                    continue
+                if free >= 0:
+                    new, free = free, links[free * corners]
+                else:
+                    new, used = used, used + 1
+                for j in range(corners):
+                    cells[new * corners + j] = site if j == k else cells[old * corners + j]
+                links[outer * corners + _slot_of(d, shift(address(links), outer * corners), old)] = new
+                links[new * corners + k], links[old * corners + k], marks[new] = outer, new, inside + 2
+                if _slot_of(d, shift(address(cells), new * corners), _INFINITY) < 0:
+                    last = new
+        # Two new cells meet at each ridge of the rim: turn about it through the cavity to find the other.
+        for old in cavity[:size]:
+            for k in range(corners):
+                new = links[old * corners + k]
+                for j in range(corners if marks[new] != inside else 0):
+                    if j == k:
+                        continue
+                    cell, ahead, kept = old, links[old * corners + j], cells[old * corners + k]
+                    while marks[ahead] == inside:
+                        row = ahead * corners
+                        entered = cells[row + _slot_of(d, shift(address(links), row), cell)]
+                        cell, ahead = ahead, links[row + _slot_of(d, shift(address(cells), row), kept)]
+                        kept = entered
+                    links[new * corners + j] = ahead
+        for old in cavity[:size]:
+            cells[old * corners], links[old * corners], free = _FREE, free, old
+    return cells[: used * corners]
+
+
+def insert_points(points: Floats, metric: Floats, spacing: Floats, unevenness: float) -> Ints:
+    """Cells [t, d + 1] on distinct points [n, d] of size at most 1, with lengths along axes times metric [d].
+
+    Each point gets a random weight of up to `unevenness` times the square of its `spacing` [n] to the nearest
+    other. Below 1, no point can be hidden by another.
+    """
+    from scipy.spatial import KDTree
+
+    count, dim = points.shape
+    rng = np.random.default_rng(0)
+    weights = unevenness * spacing**2 * rng.random(count)
+    sites = np.column_stack([points, _JIGGLE * rng.uniform(-1, 1, points.shape), weights])
+    # Random rounds, each larger than the last, keep cavities small; spatial order in each keeps walks short.
+    order = KDTree(points * metric).indices
+    order = order[np.argsort(-rng.geometric(0.75, count), kind="stable")].astype(np.int32)
+
+    # Hull cell k is the first simplex with infinity in slot k, and slots 0 and 1 swapped to face outward.
+    slots = np.arange(dim + 1)
+    swap = np.r_[1, 0, slots[2:]]
+    diagonal = np.eye(dim + 1, dtype=bool)
+    cells = np.vstack([order[slots], np.where(diagonal, _INFINITY, order[slots])[:, swap]])
+    links = np.vstack([slots + 1, np.where(diagonal, 0, slots + 1)[:, swap]])
+    flat = (array.astype(np.int32).ravel() for array in (cells, links))
+    cells = _insert_all(sites, metric**2, order, *flat, max_cells(dim)).reshape(-1, dim + 1)
+    if not len(cells):
+        raise ValueError(f"these points have no triangulation within the limit of {max_cells(dim):,} cells")
+    return cells[cells.min(axis=1) >= 0]
