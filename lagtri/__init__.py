@@ -5,8 +5,10 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from . import datasets, meshing, viz
+    from ._griddata import griddata
+    from .interpolation import interpolate
     from .meshing import Mesh
-    from .nn import LagEncoder, LagLinear, interpolate
+    from .nn import LagEncoder, LagLinear
     from .regression import LagRegressor, load
 
 __version__ = "0.1.0.dev0"
@@ -16,6 +18,7 @@ __all__ = [
     "LagRegressor",
     "Mesh",
     "datasets",
+    "griddata",
     "interpolate",
     "load",
     "meshing",
@@ -28,7 +31,8 @@ _HOMES = {
     "LagLinear": "nn",
     "LagRegressor": "regression",
     "Mesh": "meshing",
-    "interpolate": "nn",
+    "griddata": "_griddata",
+    "interpolate": "interpolation",
     "load": "regression",
 }
 

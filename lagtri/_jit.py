@@ -51,7 +51,9 @@ def summing_kernel(function: Function) -> Function:
 
 def subroutine(function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call."""
-    return numba.njit(function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options)
+    return numba.njit(
+        function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
+    )
 
 
 def inline(function: Function) -> Function:

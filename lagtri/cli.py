@@ -1,6 +1,7 @@
 """The `lagtri` command. Libraries load inside the commands, so that help comes at once."""
 
 import csv
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 app = typer.Typer(
-    help="Fit and draw data on meshes that adapt to them.",
+    help="Make meshes, and fit and draw data on them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -18,8 +19,9 @@ app = typer.Typer(
 _MIN_ROWS = 10
 
 Out = Annotated[Path | None, typer.Option(help="Save the model here; lagtri.load reads it.", dir_okay=False)]
-Plot = Annotated[Path | None, typer.Option(help="Draw the fit here (.png, .svg, .pdf).", dir_okay=False)]
+Plot = Annotated[Path | None, typer.Option(help="Draw the result here (.png, .svg, .pdf).", dir_okay=False)]
 Nodes = Annotated[int | None, typer.Option(help="Nodes of the mesh. By default it follows from the rows.")]
+Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the numbers leave it open.")]
 
 
 @app.command()
@@ -30,33 +32,91 @@ def fit(
     out: Out = None,
     plot: Plot = None,
     nodes: Nodes = None,
-    decimal: Annotated[str | None, typer.Option(help="'.' or ',', where the numbers leave it open.")] = None,
+    decimal: Decimal = None,
     seed: Annotated[int, typer.Option(help="Chooses the held-out rows.", min=0)] = 0,
 ) -> None:
     """Fit one column of a table from others, and print the error on held-out rows.
 
     The error is that of a fit to a random 80% of the rows. The saved and drawn model is fitted to all.
     """
-    with _plain_errors():
+    with _plain_messages():
         import numpy as np
 
-        from .meshing.inputs import MAX_DIM, check_choice
-        from .tables import read_columns
-
-        inputs = next(csv.reader([x], skipinitialspace=True), [])
-        if not 1 <= len(inputs) <= MAX_DIM:
-            raise ValueError(f"--x names {len(inputs)} columns, but a mesh has 1 to {MAX_DIM} dimensions")
-        check_choice(decimal or ".", "--decimal", (".", ","))
         _check_outputs(data, out, plot)
-        table = read_columns(data, [*inputs, y], decimal)
-        complete = table.dropna()
-        if len(complete) < len(table):
-            first = table.index.difference(complete.index)[0]
-            _say(f"left out {len(table) - len(complete):,} rows with missing values, first at line {first}")
+        complete = _complete_rows(data, [*_input_names(x), y], decimal)
         if len(complete) < _MIN_ROWS:
             raise ValueError(f"{data} has {len(complete)} complete rows, but a fit needs {_MIN_ROWS}")
         held_out = np.random.default_rng(seed).permutation(len(complete)) < len(complete) // 5
         _fit_and_report(complete, held_out, nodes, out, plot)
+
+
+@app.command()
+def mesh(
+    source: Annotated[
+        Path, typer.Argument(help="A table of points, a GeoJSON or WKT polygon, or a mesh file.")
+    ],
+    out: Annotated[
+        Path | None, typer.Option(help="Save the mesh here (.vtu, .msh, .ply, ...).", dir_okay=False)
+    ] = None,
+    plot: Plot = None,
+    x: Annotated[
+        str | None, typer.Option(help="A table's coordinate columns, with commas between them.")
+    ] = None,
+    nodes: Annotated[
+        int | None, typer.Option(help="Nodes for a table, a polygon or a closed surface.")
+    ] = None,
+    refine: Annotated[int, typer.Option(help="Then halve every edge this many times.", min=0)] = 0,
+    decimal: Decimal = None,
+) -> None:
+    """Make or convert a mesh, and print its size and quality.
+
+    A table gives the Delaunay mesh of its points or, with --nodes, a multiscale mesh that follows them.
+    """
+    with _plain_messages():
+        from . import meshing
+        from .meshing.files import formats
+        from .meshing.inputs import check_cell_count
+
+        _check_outputs(source, out, plot)
+        if out:
+            formats.ending_of(out)
+        ending, points = source.suffix.lower(), None
+        if (x is None) != (ending in formats.MESH + formats.POLYGON):
+            raise ValueError(
+                "--x names the coordinate columns of a table, and only of a table. Other files must end in "
+                + ", ".join(formats.POLYGON + formats.MESH)
+            )
+        if x is not None:
+            points = _complete_rows(source, _input_names(x), decimal)
+            result = meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes)
+        elif ending in formats.POLYGON:
+            result = meshing.from_polygon(meshing.read_polygon(source), nodes)
+        else:
+            result = meshing.read(source, n_nodes=nodes)
+            if isinstance(result, meshing.SolidMesh):
+                _say(f"filled the closed surface; the volume is off by {result.volume_error:+.2%}")
+            elif nodes is not None:
+                raise ValueError(f"{source} has its nodes already: use --refine for more")
+        if plot and result.dim > 3:
+            raise ValueError(f"--plot draws 1 to 3 dimensions, but the mesh has {result.dim}")
+        check_cell_count(result.n_cells << result.dim * min(refine, 32), result.dim)
+        for _ in range(refine):
+            result = meshing.refine(result)
+
+        figures = meshing.summary(result, None if nodes is None else points)
+        shown = (
+            f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.6g}"
+            for name, value in figures.items()
+        )
+        _say(f"{result.dim}-D mesh: {', '.join(shown)}")
+        if out:
+            meshing.write(result, out)
+            _say(f"wrote {out}")
+        if plot:
+            from .viz.report import write_mesh_picture
+
+            write_mesh_picture(plot, result, points, source.name)
+            _say(f"wrote {plot}")
 
 
 @app.command()
@@ -67,7 +127,7 @@ def demo(
     nodes: Nodes = None,
 ) -> None:
     """Fit one of the LagEncoder paper's data sets and draw the result."""
-    with _plain_errors():
+    with _plain_messages():
         import numpy as np
         import pandas as pd
 
@@ -80,6 +140,28 @@ def demo(
         )
         table["y"] = np.concatenate([data.y_train, data.y_test])
         _fit_and_report(table, table.index >= len(data.x_train), nodes, out, plot)
+
+
+def _input_names(x: str) -> list[str]:
+    from .meshing.inputs import MAX_DIM
+
+    names = next(csv.reader([x], skipinitialspace=True), [])
+    if not 1 <= len(names) <= MAX_DIM:
+        raise ValueError(f"--x names {len(names)} columns, but a mesh has 1 to {MAX_DIM} dimensions")
+    return names
+
+
+def _complete_rows(path: Path, names: list[str], decimal: str | None) -> Any:
+    from .meshing.inputs import check_choice
+    from .tables import read_columns
+
+    check_choice(decimal or ".", "--decimal", (".", ","))
+    table = read_columns(path, names, decimal)
+    complete = table.dropna()
+    if len(complete) < len(table):
+        first = table.index.difference(complete.index)[0]
+        _say(f"left out {len(table) - len(complete):,} rows with missing values, first at line {first}")
+    return complete
 
 
 def _fit_and_report(
@@ -102,9 +184,9 @@ def _fit_and_report(
         model.save(out)
         _say(f"wrote {out}")
     if plot:
-        from .viz.report import write_report
+        from .viz.report import write_fit_picture
 
-        write_report(plot, model, x, y, f"{y.name}: held-out {error}")
+        write_fit_picture(plot, model, x, y, f"{y.name}: held-out {error}")
         _say(f"wrote {plot}")
 
 
@@ -119,7 +201,7 @@ def _check_outputs(data: Path | None, out: Path | None, plot: Path | None) -> No
                 path.exists() and other.exists() and path.samefile(other)
             ):
                 raise ValueError(
-                    f"writing {path} would overwrite {'the data' if other is data else 'the model'}"
+                    f"writing {path} would overwrite {'the data' if other is data else 'the other output'}"
                 )
         taken.append(path)
     if plot:
@@ -134,9 +216,11 @@ def _say(text: str, *, err: bool = False) -> None:
 
 
 @contextmanager
-def _plain_errors() -> Iterator[None]:
+def _plain_messages() -> Iterator[None]:
     try:
-        yield
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: _say(f"warning: {message}", err=True)
+            yield
     except (ValueError, OSError) as error:
         _say(f"error: {error}", err=True)
         raise typer.Exit(1) from None

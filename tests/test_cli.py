@@ -44,7 +44,7 @@ def test_fit_reports_saves_and_draws(table, inputs):
     ("args", "cause"),
     [
         (["--x", "a", "--out", "./data.csv"], "overwrite the data"),
-        (["--x", "a", "--out", "a.png", "--plot", "a.png"], "overwrite the model"),
+        (["--x", "a", "--out", "a.png", "--plot", "a.png"], "overwrite the other output"),
         (["--x", "a", "--out", "nowhere/model"], "no folder"),
         (["--x", "a", "--out", "model", "--plot", "fit.doc"], "picture format"),
         (["--x", "a,b,c,d,e,f,g"], "1 to 6 dimensions"),

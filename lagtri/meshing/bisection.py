@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._jit import inline
+from .._jit import inline, subroutine
 from .inputs import Floats, Ints
 
 UNSPLIT = np.iinfo(np.int32).max
@@ -56,8 +56,13 @@ def plant(points: Floats, n_cells: int, n_nodes: int, samples: Floats) -> Forest
 
 
 def with_more_room(forest: Forest) -> Forest:
-    per_cell = Forest._fields[Forest._fields.index("cells") :]
-    return forest._replace(**{name: np.concatenate([getattr(forest, name)] * 2) for name in per_cell})
+    """With twice the room for nodes if they have run out, and else for cells."""
+    if forest.made[NODES] == len(forest.points):
+        first_use = np.concatenate([forest.first_use, np.full_like(forest.first_use, -1)])
+        forest, names = forest._replace(first_use=first_use), ["points", "parents"]
+    else:
+        names = list(Forest._fields[Forest._fields.index("cells") :])
+    return forest._replace(**{name: np.concatenate([getattr(forest, name)] * 2) for name in names})
 
 
 @inline
@@ -69,7 +74,7 @@ def edge_rank(points: Floats, a: int, b: int) -> tuple[float, int, int]:
     return length, np.int64(min(a, b)), np.int64(max(a, b))  # type: ignore[return-value]
 
 
-@inline
+@subroutine
 def adopt(forest: Forest, cell: int, resolution: float) -> None:
     """Finish a new cell whose nodes and run are written. Samples within `resolution` are one place."""
     cells, samples = forest.cells, forest.samples
@@ -97,7 +102,7 @@ def adopt(forest: Forest, cell: int, resolution: float) -> None:
     forest.load[cell] = load if spread else 0.0
 
 
-@inline
+@subroutine
 def find_star(forest: Forest, a: int, b: int) -> int:
     """List the unsplit cells on edge (a, b) in `forest.star`, and return how many they are."""
     cells, next_use = forest.cells, forest.next_use
@@ -137,7 +142,7 @@ def _partition(samples: Floats, start: int, stop: int, slot_a: int, slot_b: int)
     return middle
 
 
-@inline
+@subroutine
 def bisect(forest: Forest, a: int, b: int, star_size: int, resolution: float) -> None:
     """Add the midpoint of (a, b) and halve the cells in `forest.star`. Needs room for 2 * star_size cells."""
     cells, run = forest.cells, forest.run

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .adjacency import match_facets
-from .cell_search import mesh_rounding
+from .duplicates import number_points, number_rows
 from .factors import factorize
 from .inputs import (
     EPS,
@@ -64,7 +64,7 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
     if len(data) > (most := max_cells(dim) // _CELLS_PER_POINT[dim]):
         raise ValueError(f"too many points: {len(data):,}, and the limit in {dim}-D is {most:,}")
     box = np.array(bounding_box(data))
-    maps = _number(data) if dim == 1 else _merge(data / mesh_rounding(box).clip(1e-300))
+    maps = number_rows(data) if dim == 1 else number_points(data)
     nodes = data[maps[1]]
     check_span(nodes, precision_of(points))
     if dim == 1:
@@ -89,30 +89,6 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
             break
     assert mesh is not None
     return mesh
-
-
-def _number(keys: Floats) -> tuple[Ints, Ints]:
-    """The number of each row among the distinct ones, in order of first appearance, and their first rows."""
-    order = np.lexsort(keys.T)
-    opens = np.diff(keys[order], axis=0, prepend=np.nan).any(axis=1)
-    first = np.empty(len(keys), np.int64)
-    first[order] = order[opens][opens.cumsum() - 1]
-    is_first = first == np.arange(len(keys))
-    return (is_first.cumsum() - 1)[first], np.flatnonzero(is_first)
-
-
-def _merge(steps: Floats) -> tuple[Ints, Ints]:
-    """`_number`, where points [m, d] about one step of rounding apart count as the same."""
-    from scipy.sparse import coo_array, csgraph
-    from scipy.spatial import KDTree
-
-    rounded = np.rint(steps)
-    number, first = _number(rounded)
-    pairs = KDTree(rounded[first], balanced_tree=False).query_pairs(1, p=np.inf, output_type="ndarray")
-    if not len(pairs):
-        return number, first
-    groups = csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2))[1]
-    return _number(groups[number, None])
 
 
 def _has_many_ties(unit: Floats) -> bool:

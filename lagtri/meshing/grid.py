@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .inputs import MAX_DIM, Ints, as_points, max_cells
+from .inputs import MAX_DIM, Ints, as_points, check_cell_count
 from .mesh import Mesh
 
 
@@ -15,7 +15,9 @@ def kuhn_cells(shape: tuple[int, ...]) -> Ints:
     numbers = np.arange(math.prod(shape)).reshape(shape)
     strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
     steps = strides[list(itertools.permutations(range(len(shape))))]
-    return numbers[(slice(-1),) * len(shape)].reshape(-1, 1, 1) + np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
+    return numbers[(slice(-1),) * len(shape)].reshape(-1, 1, 1) + np.pad(
+        steps.cumsum(axis=1), ((0, 0), (1, 0))
+    )
 
 
 def grid(*axes: ArrayLike) -> Mesh:
@@ -29,12 +31,13 @@ def grid(*axes: ArrayLike) -> Mesh:
     ticks = [as_points(axis, f"axis {j}", item="position") for j, axis in enumerate(axes)]
     for j, tick in enumerate(ticks):
         if tick.shape[1] != 1 or len(tick) < 2:
-            raise ValueError(f"axis {j} must be one row of at least 2 coordinates, but has shape {np.shape(axes[j])}")
+            raise ValueError(
+                f"axis {j} must be one row of at least 2 coordinates, but has shape {np.shape(axes[j])}"
+            )
         signs = np.sign(np.diff(tick[:, 0]))
         for at in np.flatnonzero(signs * signs[0] <= 0)[:1]:
             raise ValueError(f"axis {j} must rise or fall strictly, but does not at position {at + 1}")
     shape, dim = tuple(map(len, ticks)), len(ticks)
-    if (count := math.prod(n - 1 for n in shape) * math.factorial(dim)) > max_cells(dim):
-        raise ValueError(f"too many cells: {count:,}, and the limit in {dim}-D is {max_cells(dim):,}")
+    check_cell_count(math.prod(n - 1 for n in shape) * math.factorial(dim), dim)
     points = np.stack(np.meshgrid(*ticks, indexing="ij", copy=False), axis=-1).reshape(-1, dim)
     return Mesh(points, kuhn_cells(shape).reshape(-1, dim + 1))

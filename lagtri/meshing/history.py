@@ -3,8 +3,30 @@
 from dataclasses import dataclass
 from typing import Any
 
-from .inputs import Floats, Ints, as_count, frozen
+import numpy as np
+
+from .._jit import kernel
+from .inputs import Floats, Ints, as_count, as_floats, frozen, is_tensor
 from .mesh import Mesh
+
+
+@kernel
+def _generations(n_old: int, parents: Ints, generation: Ints) -> None:
+    for step in range(len(parents)):
+        generation[n_old + step] = 1 + max(generation[parents[step, 0]], generation[parents[step, 1]])
+
+
+def fill_midpoints(values: Any, parents: Ints) -> Any:
+    """Values [n, ...], an array or a tensor, followed by the mean of the two parents of each new node."""
+    n_old = len(values)
+    generation = np.zeros(n_old + len(parents), np.int32)
+    _generations(n_old, frozen(parents), generation)
+    order = np.argsort(generation, kind="stable")
+    filled = values[np.minimum(np.arange(len(generation)), n_old - 1)]
+    for nodes in np.split(order, np.bincount(generation).cumsum())[1:-1]:
+        one, other = parents[nodes - n_old].T.astype(np.int64)
+        filled[nodes] = (filled[one] + filled[other]) / 2
+    return filled
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -38,6 +60,22 @@ class History:
         steps = n_nodes - self.sizes[0]
         per_cell = (array[:made] for array in (self.cells, self.born, self.split))
         return RefinedMesh(History(self.points[:n_nodes], self.parents[:steps], *per_cell))
+
+    def transfer(self, values: Any) -> Any:
+        """Nodal values [m, ...] of an earlier mesh as those [n, ...] of the same function on the last.
+
+        A tensor gives a tensor, and gradients flow back.
+        """
+        if not is_tensor(values):
+            values = as_floats(values, "values")
+        elif not values.is_floating_point():
+            raise TypeError(f"values must have a floating dtype, but has {values.dtype}")
+        if values.ndim == 0 or len(values) not in self.sizes:
+            raise ValueError(
+                f"values must have a row for each node of an earlier mesh, {self.sizes[0]} to "
+                f"{self.sizes[-1]}, but has shape {tuple(values.shape)}"
+            )
+        return fill_midpoints(values, self.parents[len(values) - self.sizes[0] :])
 
 
 class RefinedMesh(Mesh):

@@ -1,6 +1,7 @@
 """Limits on size, and the checks that turn what users pass into clean arrays."""
 
 import operator
+import sys
 from typing import Any
 
 import numpy as np
@@ -20,9 +21,18 @@ def max_cells(dim: int) -> int:
     return 2**29 // (dim + 1) ** 2
 
 
+def check_cell_count(count: int, dim: int) -> None:
+    if count > max_cells(dim):
+        raise ValueError(f"too many cells: {count:,}, and the limit in {dim}-D is {max_cells(dim):,}")
+
+
+def is_tensor(data: Any) -> bool:
+    return "torch" in sys.modules and isinstance(data, sys.modules["torch"].Tensor)
+
+
 def as_array(data: Any) -> NDArray[Any]:
     """A NumPy array of an array-like, or of a tensor on any device. Masked entries become NaN."""
-    if hasattr(data, "detach"):
+    if is_tensor(data):
         return data.numpy(force=True)
     if np.ma.is_masked(data):
         return data.astype(np.float64).filled(np.nan)
@@ -56,6 +66,14 @@ def as_points(data: Any, name: str, item: str = "row") -> Floats:
         row = np.flatnonzero(~(np.abs(points) <= MAX_COORDINATE).all(axis=1))[0]
         fault = f"beyond {MAX_COORDINATE:g}" if np.isfinite(points[row]).all() else "that is non-finite"
         raise ValueError(f"{name} has a coordinate {fault} in {item} {row}: {points[row].tolist()}")
+    return points
+
+
+def as_points_in(dim: int, x: Any) -> Floats:
+    """Finite points [m, d] for a mesh of that dimension."""
+    points = as_points(x, "x")
+    if points.shape[1] != dim:
+        raise ValueError(f"x must have shape [m, {dim}] for this mesh, but has {points.shape}")
     return points
 
 

@@ -67,7 +67,9 @@ def _walk(d: int, sites: Pointer, cells: Pointer, links: Pointer, cell: int, sit
 
 
 @kernel
-def _insert_all(all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints, links: Ints, limit: int) -> Ints:
+def _insert_all(
+    all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints, links: Ints, limit: int
+) -> Ints:
     """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells; none on failure."""
     d = len(all_metric)
     corners, sites, metric = d + 1, address(all_sites), address(all_metric)
@@ -76,7 +78,12 @@ def _insert_all(all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints,
     marks, cavity = np.zeros(used, np.int32), np.zeros(used, np.int32)
     if not _is_positive_with(d, sites, address(cells), 0, cells[0]):
         for at in range(0, len(cells), corners):
-            cells[at], cells[at + 1], links[at], links[at + 1] = cells[at + 1], cells[at], links[at + 1], links[at]
+            cells[at], cells[at + 1], links[at], links[at + 1] = (
+                cells[at + 1],
+                cells[at],
+                links[at + 1],
+                links[at],
+            )
 
     for step in range(corners, len(order)):
         site, inside = order[step], 3 * step

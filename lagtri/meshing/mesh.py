@@ -15,9 +15,9 @@ from .inputs import (
     as_array,
     as_points,
     bounding_box,
+    check_cell_count,
     check_span,
     frozen,
-    max_cells,
     precision_of,
 )
 
@@ -115,8 +115,7 @@ def _as_simplices(data: ArrayLike, n_nodes: int, dim: int) -> Ints:
         )
     if cells.dtype.kind not in "iu":
         raise TypeError(f"simplices must hold integers, but its dtype is {cells.dtype}")
-    if len(cells) > max_cells(dim):
-        raise ValueError(f"too many cells: {len(cells):,}, and the limit in {dim}-D is {max_cells(dim):,}")
+    check_cell_count(len(cells), dim)
     if cells.min() < 0 or cells.max() >= n_nodes:
         cell = np.flatnonzero(((cells < 0) | (cells >= n_nodes)).any(axis=1))[0]
         one_based = cells.min() == 1 and cells.max() == n_nodes

@@ -1,14 +1,15 @@
-"""The two rules by which Algorithm 1 chooses its next edge.
+"""The rules that choose the next edge to bisect: the two of Algorithm 1, and those of `refine`.
 
-Each refines until the forest has all its nodes (DONE), needs room for more cells (FULL; call again with
-more), or has no edge left above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call,
-and entries that a bisection outdates are dropped when they surface.
+Each goes on until it has finished (DONE), needs more room (FULL; call again with more), or has no edge left
+above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call, and entries that a bisection
+outdates are dropped when they surface.
 """
 
 from heapq import heappop, heappush
 
-from .._jit import inline, kernel
+from .._jit import inline, kernel, subroutine
 from .bisection import CELLS, NODES, UNSPLIT, Forest, adopt, bisect, edge_rank, find_star
+from .inputs import Ints
 
 DONE, FULL, EXHAUSTED = range(3)
 
@@ -25,9 +26,51 @@ def _longest(forest: Forest, cell: int) -> tuple[float, int, int]:
     return edge_rank(forest.points, forest.longest[cell, 0], forest.longest[cell, 1])
 
 
+@inline
+def _has_room(forest: Forest, star_size: int) -> bool:
+    return forest.made[NODES] < len(forest.points) and forest.made[CELLS] + 2 * star_size <= len(forest.cells)
+
+
+@subroutine
+def _bisect_toward(forest: Forest, cell: int, resolution: float) -> bool:
+    """From a cell, follow longer edges to one that is the longest of all its cells; bisect it if there is room."""
+    edge, longer, star_size = (-1.0, 0, 0), _longest(forest, cell), 0
+    while longer > edge:
+        edge = longer
+        star_size = find_star(forest, edge[1], edge[2])
+        for i in range(star_size):
+            rank = _longest(forest, forest.star[i])
+            if rank > longer:
+                longer = rank
+    if not _has_room(forest, star_size):
+        return False
+    bisect(forest, edge[1], edge[2], star_size, resolution)
+    return True
+
+
+@kernel
+def split_cells(forest: Forest, resolution: float, cells: Ints) -> int:
+    for cell in cells:
+        while forest.split[cell] == UNSPLIT:
+            if not _bisect_toward(forest, cell, resolution):
+                return FULL
+    return DONE
+
+
+@kernel
+def split_edges(forest: Forest, resolution: float, edges: Ints) -> int:
+    for i in range(len(edges)):
+        star_size = find_star(forest, edges[i, 0], edges[i, 1])
+        if star_size:
+            if not _has_room(forest, star_size):
+                return FULL
+            bisect(forest, edges[i, 0], edges[i, 1], star_size, resolution)
+    return DONE
+
+
 @kernel
 def refine_fullest(forest: Forest, resolution: float) -> int:
-    """From the fullest cell, follow longer and longer edges to one that is the longest of all its cells."""
+    """Work toward the cell that holds the most weight."""
     queue = [(0.0, 0.0, 0) for _ in range(0)]
     queued = 0
     while forest.made[NODES] < len(forest.points):
@@ -41,17 +84,8 @@ def refine_fullest(forest: Forest, resolution: float) -> int:
         if not len(queue):
             return EXHAUSTED
 
-        edge, longer, star_size = (-1.0, 0, 0), _longest(forest, queue[0][2]), 0
-        while longer > edge:
-            edge = longer
-            star_size = find_star(forest, edge[1], edge[2])
-            for i in range(star_size):
-                rank = _longest(forest, forest.star[i])
-                if rank > longer:
-                    longer = rank
-        if queued + 2 * star_size > len(forest.cells):
+        if not _bisect_toward(forest, queue[0][2], resolution):
             return FULL
-        bisect(forest, edge[1], edge[2], star_size, resolution)
     return DONE
 
 
@@ -91,7 +125,7 @@ def refine_ratio(forest: Forest, resolution: float) -> int:
             current, star_size = _ratio_entry(forest, entry[3], entry[4])
             if star_size and current == entry:
                 break
-        if queued + 2 * star_size > len(forest.cells):
+        if not _has_room(forest, star_size):
             return FULL
         bisect(forest, entry[3], entry[4], star_size, resolution)
     return DONE

@@ -1,7 +1,6 @@
-"""The torch modules, and `interpolate`."""
+"""The torch modules."""
 
 from .encoder import LagEncoder
-from .functional import interpolate
 from .linear import LagLinear
 
-__all__ = ["LagEncoder", "LagLinear", "interpolate"]
+__all__ = ["LagEncoder", "LagLinear"]

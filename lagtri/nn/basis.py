@@ -62,3 +62,20 @@ def evaluate(locator: Tensor, dim: int, table: Tensor, x: Tensor, outside: Outsi
     else:
         out = ops.interpolate(locator, _query_rows(locator, dim, x), rule_for(outside), table)
     return out if x.ndim == 2 else out.reshape(*x.shape[:-1], table.shape[1])
+
+
+def evaluate_on_moving_nodes(mesh: Mesh, nodes: Tensor, values: Tensor, x: Tensor) -> Tensor:
+    """Values [n, ...] at queries [..., d], NaN outside, and differentiable by nodes [n, d] equal to the mesh's."""
+    check_tensor(values, "values")
+    index, weight = pairs(locator_on(mesh, "nan", values.device), mesh.dim, x.detach(), "nan", values.dtype)
+    inside = index[:, 0] >= 0
+    corners = nodes.double()[index[inside]]
+    offsets = x.reshape(-1, mesh.dim)[inside] - corners[:, 0]
+    solved = torch.linalg.solve((corners[:, 1:] - corners[:, :1]).mT, offsets[..., None])[..., 0]
+    # The kernel's weights keep their values and take on the derivatives of the solve.
+    change = (solved - solved.detach()).to(weight.dtype)
+    weight = weight.index_put(
+        (inside,), torch.cat([-change.sum(1, keepdim=True), change], 1), accumulate=True
+    )
+    table = values.reshape(mesh.n_nodes, math.prod(values.shape[1:]))
+    return ops.blend(index, weight, table).reshape(x.shape[:-1] + values.shape[1:])

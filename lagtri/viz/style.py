@@ -33,10 +33,15 @@ def label(ax: Any, names: Sequence[str]) -> None:
         getattr(ax, f"set_{axis}label")(name, parse_math=False, usetex=False)
 
 
+def proportions(mesh: Mesh) -> Any:
+    """The sides of the mesh's box, or None if they differ so much that they seem to be in different units."""
+    width = np.ptp(mesh.bounds, axis=0)
+    return width if width.max() <= 6 * width.min() else None
+
+
 def frame(ax: Any, mesh: Mesh) -> None:
-    """Show a 2-D mesh at true proportions, unless its axes seem to be in different units."""
-    width, height = np.ptp(mesh.bounds, axis=0)
-    ax.set_aspect("equal" if 1 / 4 <= width / height <= 4 else "auto")
+    """Fit 2-D Axes round a mesh."""
+    ax.set_aspect("auto" if proportions(mesh) is None else "equal")
     ax.margins(0.01)
     ax.autoscale_view()
 

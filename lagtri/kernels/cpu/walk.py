@@ -124,7 +124,9 @@ def _drop_down_tree(
             inner |= has_children
     for at in range(pending):
         node = cells[walking[at]]
-        cells[walking[at]] = order[(node_links(axes, tree, node)[1] + node_links(axes, tree, node + 1)[1]) >> 1]
+        cells[walking[at]] = order[
+            (node_links(axes, tree, node)[1] + node_links(axes, tree, node + 1)[1]) >> 1
+        ]
 
 
 @subroutine
@@ -142,6 +144,8 @@ def reach(
         if again:
             _drop_down_tree(axes, locator, points, walking, pending, cells)
         limit = steps if again else steps // 3
-        pending = _walk(axes, section(locator, layout.RECORDS), points, walking, pending, limit, cells, weights)
+        pending = _walk(
+            axes, section(locator, layout.RECORDS), points, walking, pending, limit, cells, weights
+        )
     for at in range(pending):
         cells[walking[at]] = -1

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ...meshing import Mesh
 from ...meshing.cell_search import mesh_rounding
 from ...meshing.cell_tree import build_cell_tree
+from ..cpu.threads import over_rows
 from . import layout
 from .face_tree import NO_FACES, build_face_tree
 from .grid import build_grid, centre_seeds
@@ -54,7 +55,9 @@ def build_locator(mesh: Mesh, with_faces: bool) -> NDArray[np.int64]:
         layout.ROUNDING: mesh_rounding(mesh.bounds),
     }.items():
         locator.view(np.float64)[start : start + dim] = values
-    centre_seeds(tuple(range(dim)), locator, layout.walk_limit(dim))
+    layers = int(grid.shape[0])
+    work = 8 * dim * len(grid.seeds) // layers
+    over_rows(centre_seeds, layers, work, tuple(range(dim)), locator, layout.walk_limit(dim))
     return locator
 
 

@@ -104,10 +104,13 @@ def _advance(axes: Axes, frame: Pointer) -> bool:
 
 
 @kernel
-def centre_seeds(axes: Axes, locator: Ints, steps: int) -> None:
-    """In a finished locator, walk each seed to the cell at its bucket's centre."""
+def centre_seeds(start: int, stop: int, axes: Axes, locator: Ints, steps: int) -> None:
+    """In a finished locator, walk seeds to the cell at their bucket's centre, in some layers of the first axis."""
     d = len(axes)
-    header, seeds = view(address(locator), np.float64), view(section(address(locator), layout.SEEDS), np.int32)
+    header, seeds = (
+        view(address(locator), np.float64),
+        view(section(address(locator), layout.SEEDS), np.int32),
+    )
     points, weights = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
     cells, homes = stack(BLOCK, np.int32), stack(BLOCK, np.int32)
     # The grids on the way down: each one's next bucket, and per axis its corner, bucket size, side and index.
@@ -115,7 +118,10 @@ def centre_seeds(axes: Axes, locator: Ints, steps: int) -> None:
     for j in range(d):
         frames[4 * j], frames[4 * j + 1] = header[layout.LOW + j], 1 / header[layout.BUCKETS_PER_UNIT + j]
         frames[4 * j + 2], frames[4 * j + 3] = header[layout.BUCKETS + j], 0.0
-    depth = count = cursor[0] = 0
+    frames[2], frames[3], cursor[0] = stop, start, start
+    for j in range(1, d):
+        cursor[0] *= int(header[layout.BUCKETS + j])
+    depth, count = 0 if start < stop else -1, 0
     while depth >= 0:
         frame, at = shift(frames, 4 * d * depth), cursor[depth]
         if seeds[at] >= 0:

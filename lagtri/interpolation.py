@@ -1,25 +1,25 @@
-"""Interpolation of nodal values, for arrays and tensors."""
+"""Interpolation of nodal values, for arrays and tensors. Arrays alone never load torch."""
 
 import math
-from typing import Any, overload
+from typing import TYPE_CHECKING, Any, overload
 
 import numpy as np
-import torch
 from numpy.typing import ArrayLike, NDArray
-from torch import Tensor
 
-from ..kernels import arrays
-from ..kernels.queries import Outside, check_shape
-from ..meshing import Mesh
-from ..meshing.inputs import as_array, as_floats
-from ..meshing.mesh import check_mesh
-from .basis import check_tensor, evaluate, locator_on
+from .kernels import arrays
+from .kernels.queries import Outside, check_shape
+from .meshing import Mesh
+from .meshing.inputs import as_array, as_floats, is_tensor
+from .meshing.mesh import check_mesh
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 
 @overload
-def interpolate(mesh: Mesh, values: Tensor, x: ArrayLike, outside: Outside = ...) -> Tensor: ...
+def interpolate(mesh: Mesh, values: "Tensor", x: ArrayLike, outside: Outside = ...) -> "Tensor": ...
 @overload
-def interpolate(mesh: Mesh, values: ArrayLike, x: Tensor, outside: Outside = ...) -> Tensor: ...
+def interpolate(mesh: Mesh, values: ArrayLike, x: "Tensor", outside: Outside = ...) -> "Tensor": ...
 @overload
 def interpolate(mesh: Mesh, values: ArrayLike, x: ArrayLike, outside: Outside = ...) -> NDArray: ...
 def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -> Any:
@@ -37,8 +37,8 @@ def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -
         is a tensor, and else a NumPy array.
     """
     check_mesh(mesh)
-    tensor = values if isinstance(values, Tensor) else x if isinstance(x, Tensor) else None
-    values, x = _as_operand(values, "values", tensor), _as_operand(x, "x", tensor)
+    tensor = values if is_tensor(values) else x if is_tensor(x) else None
+    values, x = as_operand(values, "values", tensor), as_operand(x, "x", tensor)
     if values.shape[:1] != (mesh.n_nodes,):
         raise ValueError(
             f"values must have shape [{mesh.n_nodes}, ...], one row per node, but has {tuple(values.shape)}"
@@ -48,16 +48,22 @@ def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -
         check_shape(x.shape, mesh.dim)
         out: Any = arrays.interpolate(mesh, table, x.reshape(-1, mesh.dim), outside)
     else:
-        check_tensor(table, "values")
-        out = evaluate(locator_on(mesh, outside, table.device), mesh.dim, table, x, outside)
+        from .nn import basis
+
+        basis.check_tensor(table, "values")
+        out = basis.evaluate(basis.locator_on(mesh, outside, table.device), mesh.dim, table, x, outside)
     shape = x.shape[:-1] + values.shape[1:]
     return out if out.shape == shape else out.reshape(shape)
 
 
-def _as_operand(data: Any, name: str, tensor: Tensor | None) -> Any:
+def as_operand(data: Any, name: str, tensor: "Tensor | None") -> Any:
     """Tensors stay; the rest becomes float32 or float64, and moves to `tensor` if there is one."""
-    if isinstance(data, Tensor):
+    if is_tensor(data):
         return data
     array = as_array(data)
     array = np.asarray(array, order="C") if array.dtype == np.float32 else as_floats(array, name)
-    return array if tensor is None else torch.tensor(array, device=tensor.device)
+    if tensor is None:
+        return array
+    import torch
+
+    return torch.tensor(array, device=tensor.device)

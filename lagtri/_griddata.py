@@ -1,0 +1,103 @@
+"""SciPy's `griddata`, for arrays and tensors."""
+
+import math
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+from .interpolation import as_operand, interpolate
+from .meshing import DelaunayMesh, delaunay
+from .meshing.inputs import as_array, is_tensor
+
+
+def griddata(
+    points: Any, values: Any, xi: Any, method: str = "linear", fill_value: Any = np.nan, rescale: bool = False
+) -> Any:
+    """Interpolate scattered data linearly, as `scipy.interpolate.griddata` does.
+
+    Args:
+        points: [n, d], or a tuple of d arrays [n].
+        values: [n, ...], real or complex.
+        xi: [..., d], or a tuple of d arrays that broadcast together.
+        method: "linear". SciPy's other methods are handed to SciPy, for arrays only.
+        fill_value: the result outside the convex hull of the points.
+        rescale: triangulate with each axis scaled to its range.
+
+    Returns:
+        A float64 or complex128 array; or, if any input is a tensor, a tensor in the dtype of `values` that is
+        differentiable by `values`, `xi` and `points`.
+    """
+    given = [part for item in (values, xi, points) for part in (item if isinstance(item, tuple) else [item])]
+    tensor = next(filter(is_tensor, given), None)
+    if method != "linear":
+        if tensor is not None:
+            raise ValueError(f'tensors can be interpolated by method="linear" only, not {method!r}')
+        return import_module("scipy.interpolate").griddata(points, values, xi, method, fill_value, rescale)
+    xp: Any = np if tensor is None else import_module("torch")
+
+    sites = _coordinates(points, "points", tensor, xp)
+    mesh = delaunay(sites, rescale=rescale or None)
+    queries = _coordinates(xi, "xi", tensor, xp)
+    if mesh.dim == 1 and not isinstance(xi, tuple):
+        queries = queries[..., None]
+    elif queries.ndim == 1 and mesh.dim > 1 and len(queries) % mesh.dim == 0:
+        queries = queries.reshape(-1, mesh.dim)
+    if queries.shape[-1:] != (mesh.dim,):
+        raise ValueError(f"xi must have shape [..., {mesh.dim}] like points, but has {tuple(queries.shape)}")
+
+    is_complex = values.is_complex() if is_tensor(values) else np.iscomplexobj(values)
+    if is_complex:
+        values = values if is_tensor(values) else as_array(values)
+        values = (xp if is_tensor(values) else np).stack([values.real, values.imag], -1)
+    values = as_operand(values, "values", tensor)
+    if values.shape[:1] != (len(sites),):
+        raise ValueError(f"there are {len(sites):,} points, but values has shape {tuple(values.shape)}")
+    nodal = _average_repeats(mesh, values.astype(np.float64) if tensor is None else values)
+
+    if tensor is not None and sites.is_floating_point() and _carries_derivative(sites):
+        from .nn.basis import evaluate_on_moving_nodes
+
+        nodes = _average_repeats(mesh, sites.reshape(-1, mesh.dim))
+        out = evaluate_on_moving_nodes(mesh, nodes, nodal, queries)
+    else:
+        out = interpolate(mesh, nodal, queries, "nan")
+    if is_complex:
+        out = out.view(np.complex128)[..., 0] if tensor is None else xp.view_as_complex(out)
+    if fill_value == fill_value:
+        outside = interpolate(mesh, np.ones(mesh.n_nodes), queries, "zero") == 0
+        out = xp.where(outside[(..., *[None] * (out.ndim - outside.ndim))], fill_value, out)
+    return out
+
+
+def _coordinates(data: Any, name: str, tensor: Any, xp: Any) -> Any:
+    if not isinstance(data, tuple):
+        return as_operand(data, name, tensor)
+    parts = [as_operand(part, name, tensor) for part in data]
+    if len(parts) == 1 and name == "points":
+        return parts[0]
+    return xp.stack((np.broadcast_arrays if tensor is None else xp.broadcast_tensors)(*parts), -1)
+
+
+def _carries_derivative(tensor: Any) -> bool:
+    from torch.autograd import forward_ad
+
+    return tensor.requires_grad or forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _average_repeats(mesh: DelaunayMesh, values: Any) -> Any:
+    """Nodal values [n, ...] from one row per input point."""
+    if len(values) == mesh.n_nodes:
+        return values
+    rows = values.reshape(len(values), math.prod(values.shape[1:]))
+    counts = np.bincount(mesh.node_of_input)[:, None]
+    if is_tensor(values):
+        nodes = rows.new_tensor(mesh.node_of_input, dtype=import_module("torch").int64)
+        means = rows.new_zeros((mesh.n_nodes, rows.shape[1])).index_add(0, nodes, rows) / rows.new_tensor(
+            counts
+        )
+    else:
+        means = np.zeros((mesh.n_nodes, rows.shape[1]))
+        np.add.at(means, mesh.node_of_input, rows)
+        means /= counts
+    return means.reshape(mesh.n_nodes, *values.shape[1:])

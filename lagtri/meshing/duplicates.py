@@ -1,0 +1,30 @@
+"""Find repeated points."""
+
+import numpy as np
+
+from .cell_search import mesh_rounding
+from .inputs import Floats, Ints, bounding_box
+
+
+def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
+    """The number [m] of each row among the distinct ones, in order of first appearance, and their first rows."""
+    order = np.lexsort(rows.T)
+    opens = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
+    first = np.empty(len(rows), np.int64)
+    first[order] = order[opens][opens.cumsum() - 1]
+    is_first = first == np.arange(len(rows))
+    return (is_first.cumsum() - 1)[first], np.flatnonzero(is_first)
+
+
+def number_points(points: Floats) -> tuple[Ints, Ints]:
+    """`number_rows`, where points [m, d] that differ only by rounding are the same."""
+    from scipy.sparse import coo_array, csgraph
+    from scipy.spatial import KDTree
+
+    steps = np.rint(points / mesh_rounding(np.array(bounding_box(points))).clip(1e-300))
+    number, first = number_rows(steps)
+    pairs = KDTree(steps[first], balanced_tree=False).query_pairs(1, p=np.inf, output_type="ndarray")
+    if not len(pairs):
+        return number, first
+    groups = csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2))[1]
+    return number_rows(groups[number, None])

@@ -1,0 +1,102 @@
+"""Meshes of polygons."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from . import ruppert
+from .duplicates import number_rows
+from .inputs import EPS, as_count, as_points
+from .mesh import Mesh
+from .triangles import CELLS, NODES, Triangles
+
+_USUAL_NODES = 1000
+_MAX_NODES = 10_000_000
+_MAX_CORNERS = 200_000
+_SPARE = 1.1  # room to mend the thin triangles that the last nodes make
+_NODES_PER_CORNER = 30  # the most that good shapes may cost when no count is given
+_SMOOTHING_ROUNDS = 4
+
+
+def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
+    """A mesh that covers a shapely Polygon or MultiPolygon exactly, holes left open.
+
+    No angle is below 25°, except at sharper corners of the polygon. Every corner is a node, and the first
+    nodes are the corners.
+
+    Args:
+        n_nodes: the number of nodes, to within a tenth. If that is too few for good shapes, or fewer than the
+            corners, a warning says so. By default 1,000, or as many as good shapes need.
+    """
+    first = _triangulate(as_region(polygon))
+    corners = first.n_nodes
+    wanted = _USUAL_NODES if n_nodes is None else as_count(n_nodes, "n_nodes")
+    if not 3 <= wanted <= _MAX_NODES:
+        raise ValueError(f"n_nodes must be from 3 to {_MAX_NODES:,}, not {wanted:,}")
+    room = max(int(_SPARE * wanted), corners) if n_nodes else 100 * wanted + _NODES_PER_CORNER * corners
+
+    mesh = Triangles(
+        made=np.array([corners, first.n_cells]),
+        points=np.empty((room, 2)),
+        side=np.full((room, 2), -1),
+        cells=np.empty((first.n_cells + 2 * room, 3), np.int64),
+        links=np.empty((first.n_cells + 2 * room, 3), np.int64),
+    )
+    order = np.where(first._shapes.determinant[:, None] > 0, [0, 1, 2], [0, 2, 1])
+    mesh.points[:corners] = first.points
+    mesh.cells[: first.n_cells] = np.take_along_axis(first.simplices, order, axis=1)
+    mesh.links[: first.n_cells] = np.take_along_axis(first.neighbors, order, axis=1)
+    ruppert.flip_all(mesh)
+    shortest = 1024 * EPS * np.abs(first.bounds).max()
+    if not ruppert.improve(mesh, corners, wanted, shortest, np.zeros(len(mesh.cells), np.int64)):
+        warnings.warn(
+            f"{room:,} nodes are too few for good shapes on this polygon of {corners:,} corners, so some "
+            "triangles are thin. Ask for more nodes, or simplify the polygon",
+            stacklevel=2,
+        )
+    cells = mesh.cells[: mesh.made[CELLS]]
+    for _ in range(_SMOOTHING_ROUNDS):
+        starts = np.pad(np.bincount(cells.ravel()).cumsum(), (1, 0))
+        ruppert.smooth(mesh, corners, starts, np.argsort(cells.ravel()))
+        ruppert.flip_all(mesh)
+    return Mesh(mesh.points[: mesh.made[NODES]], cells)
+
+
+def as_region(geometry: Any) -> Any:
+    """One valid planar Polygon or MultiPolygon from a geometry, whose parts may touch or overlap."""
+    import shapely
+
+    if not isinstance(geometry, shapely.Geometry):
+        raise TypeError(f"polygon must be a shapely Polygon or MultiPolygon, not {type(geometry).__name__}")
+    parts = np.array([shapely.force_2d(geometry)])
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    parts = parts[~shapely.is_empty(parts)]
+    if not len(parts):
+        raise ValueError("the polygon is empty")
+    if (count := len(as_points(shapely.get_coordinates(parts), "the polygon", item="corner"))) > _MAX_CORNERS:
+        raise ValueError(
+            f"too many corners: {count:,}, and the limit is {_MAX_CORNERS:,}. Simplify the polygon"
+        )
+    for number, part in enumerate(parts):
+        name = f"part {number} of the polygon" if len(parts) > 1 else "the polygon"
+        if part.geom_type != "Polygon":
+            raise ValueError(f"{name} is a {part.geom_type}, which has no area")
+        if not part.is_valid:
+            raise ValueError(f"{name} is not valid: {shapely.is_valid_reason(part)}. Try shapely.make_valid")
+    whole = shapely.multipolygons(parts)
+    return whole if whole.is_valid else shapely.union_all(parts)
+
+
+def _triangulate(region: Any) -> Mesh:
+    """The polygon on its own corners."""
+    import shapely
+
+    rings = shapely.get_coordinates(shapely.constrained_delaunay_triangles(region)).reshape(-1, 4, 2)
+    points = rings[:, :3].reshape(-1, 2)
+    number, first = number_rows(points)
+    mesh = Mesh(points[first], number.reshape(-1, 3))
+    if mesh._shapes.flat.any():  # between corners that lie in a line but for rounding
+        mesh = Mesh(mesh.points, mesh.simplices[~mesh._shapes.flat])
+    return mesh

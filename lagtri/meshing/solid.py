@@ -1,0 +1,159 @@
+"""Tetrahedral meshes of the inside of closed surfaces."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from .delaunay import delaunay
+from .duplicates import number_rows
+from .inputs import Floats, Ints, as_count, as_points
+from .mesh import Mesh
+
+_USUAL_NODES = (2000, 8000, 32_000, 128_000)
+_MAX_NODES = 1_000_000
+_GOOD_ERROR = 0.005
+_RAYS_AT_ONCE = 20_000
+# Rays along this slant meet no edge of a solid that is drawn upright.
+_SLANT = np.array([0.0137429, 0.0291713])
+
+
+class SolidMesh(Mesh):
+    """A Mesh of a solid. `volume_error` is its volume over the one that the surface encloses, less 1."""
+
+    volume_error: float
+
+    def __init__(self, points: Floats, simplices: Ints, enclosed: float) -> None:
+        super().__init__(points, simplices)
+        vars(self).update(volume_error=float(self.volumes.sum() / enclosed - 1))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SolidMesh, (self.points, self.simplices, self.volumes.sum() / (1 + self.volume_error))
+
+
+def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
+    """Tetrahedra that fill a watertight `trimesh.Trimesh` or `trimesh.Scene`, cavities left open.
+
+    They are the Delaunay cells, on points of the surface and of a lattice, whose centres are inside. Where
+    they cut across a hollow or a thin wall the volume is off: see `volume_error`.
+
+    Args:
+        n_nodes: roughly how many nodes, though every vertex of the surface is one. By default 2,000, or up to
+            128,000 if it takes that to get the volume within 0.5%. A larger error gives a warning.
+    """
+    closed = _closed(surface)
+    if n_nodes is not None and not 4 <= as_count(n_nodes, "n_nodes") <= _MAX_NODES:
+        raise ValueError(f"n_nodes must be from 4 to {_MAX_NODES:,}, not {n_nodes:,}")
+    for count in _USUAL_NODES if n_nodes is None else (n_nodes,):
+        hull = delaunay(_sample(closed, count), rescale=False)
+        cells = hull.simplices[_is_inside(closed, hull.points[hull.simplices].mean(axis=1))]
+        used, cells = np.unique(cells, return_inverse=True)
+        mesh = SolidMesh(hull.points[used], cells.reshape(-1, 4), _enclosed_volume(closed))
+        if abs(mesh.volume_error) <= _GOOD_ERROR:
+            return mesh
+    warnings.warn(
+        f"the tetrahedra's volume is off by {mesh.volume_error:+.1%}: the solid has details finer than "
+        f"{mesh.n_nodes:,} nodes resolve, or bodies that overlap",
+        stacklevel=2,
+    )
+    return mesh
+
+
+def _closed(surface: Any) -> Any:
+    """A copy with repeated vertices merged, after checking that each edge is crossed once in each direction."""
+    import trimesh
+
+    if isinstance(surface, trimesh.Scene):
+        surface = surface.to_mesh()
+    if not isinstance(surface, trimesh.Trimesh):
+        raise TypeError(f"surface must be a trimesh.Trimesh or Scene, not {type(surface).__name__}")
+    corners = as_points(surface.vertices, "the surface", item="vertex")[surface.faces].reshape(-1, 3)
+    if len(surface.vertices) > 3 * _MAX_NODES or not len(corners):
+        raise ValueError(f"the surface must have triangles, and at most {3 * _MAX_NODES:,} vertices")
+    number, first = number_rows(corners)
+    faces = number.reshape(-1, 3)
+    closed = trimesh.Trimesh(
+        corners[first], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], process=False
+    )
+    uses = np.bincount(closed.edges_unique_inverse)
+    if (uses % 2).any():
+        raise ValueError(
+            f"it is an open surface in 3-D ({(uses % 2).sum():,} edges lie on a rim), so it is not planar and "
+            "encloses no solid"
+        )
+    if np.bincount(closed.edges_unique_inverse, np.sign(np.diff(closed.edges)[:, 0])).any():
+        raise ValueError("the surface's triangles do not all face the same way: try Trimesh.fix_normals()")
+    if not _enclosed_volume(closed) > 1e-12 * closed.area**1.5:
+        raise ValueError("the surface encloses no volume")
+    return closed
+
+
+def _enclosed_volume(closed: Any) -> float:
+    return abs(float(np.linalg.det(closed.triangles - closed.vertices[0]).sum())) / 6
+
+
+def _sample(closed: Any, count: int) -> Floats:
+    """About `count` evenly spaced points: the vertices, then on creases, on faces, and inside."""
+    from scipy.spatial import KDTree
+    from trimesh.sample import sample_surface
+
+    # The spacing at which a body-centred lattice and the surface together have that many points.
+    roots = np.roots([2 * _enclosed_volume(closed), 0.5 * closed.area, 0, -count])
+    spacing = 1 / roots.real.max()
+
+    ends = closed.vertices[closed.face_adjacency_edges[closed.face_adjacency_angles > 1e-4]]
+    pieces = np.maximum(np.rint(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) / spacing), 1).astype(
+        np.int64
+    )
+    edge = np.repeat(np.arange(len(ends)), pieces - 1)
+    share = (np.arange(len(edge)) - np.searchsorted(edge, edge) + 1) / pieces[edge]
+    points = np.vstack([closed.vertices, ends[edge, 0] + share[:, None] * (ends[edge, 1] - ends[edge, 0])])
+
+    skin = sample_surface(closed, int(12 * closed.area / spacing**2) + 1, seed=0)[0]
+    candidates = skin[KDTree(points).query(skin)[0] > 0.7 * spacing]
+    crowded = np.zeros(len(candidates), dtype=bool)
+    for at, near in enumerate(KDTree(candidates).query_ball_point(candidates, 0.75 * spacing)):
+        if not crowded[at]:
+            crowded[near], crowded[at] = True, False
+    return np.vstack([points, candidates[~crowded], _lattice(closed, spacing, np.vstack([points, skin]))])
+
+
+def _lattice(closed: Any, spacing: float, skin: Floats) -> Floats:
+    """Points of a body-centred lattice that are inside, and clear of the points on the skin."""
+    from scipy.spatial import KDTree
+
+    # Halve boxes only where the solid may be, so that a thin one in a large box costs no more than a stout one.
+    size = spacing * 2.0 ** np.ceil(np.log2(closed.extents.max() / spacing + 2))
+    centres, tree = closed.bounds.mean(axis=0)[None], KDTree(skin)
+    octants = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5
+    while size > 1.5 * spacing:
+        size /= 2
+        centres = (centres[:, None] + size * octants).reshape(-1, 3)
+        near = tree.query(centres, distance_upper_bound=size + spacing)[0] < np.inf
+        centres = centres[near | _is_inside(closed, centres)]
+    points = np.vstack([centres, centres + spacing / 2])
+    points = points[tree.query(points, distance_upper_bound=0.55 * spacing)[0] == np.inf]
+    return points[_is_inside(closed, points)]
+
+
+def _is_inside(closed: Any, points: Floats) -> np.ndarray:
+    """Whether the surface winds round each point, from the signed crossings of a ray upward."""
+    import shapely
+
+    def sheared(xyz: Floats) -> Floats:
+        moved = xyz - closed.vertices[0]
+        moved[..., :2] -= _SLANT * moved[..., 2:]
+        return moved
+
+    triangles, origins = sheared(np.asarray(closed.triangles)), sheared(points)
+    shadows = shapely.STRtree(shapely.linestrings(triangles[..., :2]))
+    winding = np.zeros(len(points))
+    for start in range(0, len(points), _RAYS_AT_ONCE):
+        batch = origins[start : start + _RAYS_AT_ONCE]
+        ray, face = shadows.query(shapely.points(batch[:, :2]))
+        x, y, z = (triangles[face] - batch[ray, None]).transpose(2, 1, 0)
+        areas = x[[1, 2, 0]] * y[[2, 0, 1]] - x[[2, 0, 1]] * y[[1, 2, 0]]
+        facing = (areas > 0).all(axis=0) * 1 - (areas < 0).all(axis=0)
+        above = (areas * z).sum(axis=0) * facing > 0
+        winding[start : start + len(batch)] = np.bincount(ray, facing * above, len(batch))
+    return winding != 0

@@ -1,0 +1,49 @@
+"""How well a mesh is shaped, and how it is filled."""
+
+import math
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from .cell_search import find_cells
+from .inputs import Floats, Ints, as_points_in
+from .mesh import Mesh, check_mesh
+
+
+def quality(mesh: Mesh) -> Floats:
+    """The mean ratio of each cell [t]: 1 if regular, 0.87 for half a square, 0 if flat."""
+    check_mesh(mesh)
+    dim = mesh.dim
+    squares = np.zeros(mesh.n_cells)
+    for one, other in zip(*np.triu_indices(dim + 1, 1), strict=True):
+        squares += ((mesh.points[mesh.simplices[:, one]] - mesh.points[mesh.simplices[:, other]]) ** 2).sum(
+            axis=1
+        )
+    regular = math.sqrt((dim + 1) / 2**dim) / math.factorial(dim)  # the volume with edges of length 1
+    mean_square = squares.clip(np.finfo(np.float64).tiny) / math.comb(dim + 1, 2)
+    return np.minimum((mesh.volumes / regular) ** (2 / dim) / mean_square, 1)
+
+
+def occupancy(mesh: Mesh, x: ArrayLike) -> Ints:
+    """How many of the points x [m, d] lie in each cell [t]. Each counts once; those outside do not count."""
+    check_mesh(mesh)
+    cells = find_cells(mesh, as_points_in(mesh.dim, x))[0]
+    return np.bincount(cells[cells >= 0], minlength=mesh.n_cells)
+
+
+def summary(mesh: Mesh, x: ArrayLike | None = None) -> dict[str, float]:
+    """The main figures of a mesh and, if given, of the points x [m, d] in it."""
+    shapes = quality(mesh)
+    figures = {
+        "nodes": mesh.n_nodes,
+        "cells": mesh.n_cells,
+        "volume": float(mesh.volumes.sum()),
+        "lowest quality": float(shapes.min()),
+        "median quality": float(np.median(shapes)),
+    }
+    if x is not None:
+        counts = occupancy(mesh, x)
+        figures["points outside"] = len(as_points_in(mesh.dim, x)) - int(counts.sum())
+        figures["most points in a cell"] = int(counts.max())
+        figures["empty cells"] = int((counts == 0).sum())
+    return figures
