@@ -1,6 +1,6 @@
 """Check `lagtri.interpolate` against its peers on the CPU, then time them side by side.
 
-python kernels/benchmark.py [--queries 1000000] [--quick]
+python kernels/benchmark.py [--queries 1000000] [--quick] [--only compare cliffs building griddata]
 """
 
 import argparse
@@ -12,11 +12,13 @@ import numpy as np
 import torch
 from matplotlib.tri import LinearTriInterpolator, Triangulation
 from numba_celltree import CellTree2d
-from scipy.interpolate import LinearNDInterpolator
+from scipy.interpolate import LinearNDInterpolator, griddata
 from scipy.spatial import Delaunay
 from timing import best_time, print_row
 
 import lagtri
+from lagtri import meshing
+from lagtri.kernels.locator.build import build_locator
 
 PEERS = ("SciPy", "matplotlib", "numba_celltree")
 CASES = [
@@ -93,33 +95,106 @@ def compare(cases: list[tuple[str, int, int]], n_queries: int) -> None:
         print_row(f"{dim}-D {kind}, {n_nodes:,} nodes", *cells, f"{ratio:.1f}x")
 
 
-def growth(sizes: tuple[int, ...], n_queries: int) -> None:
-    """How the cost grows with the mesh, on each of the three paths that a query can take."""
-    print_row("Queries", *(f"{n:,} nodes" for n in sizes), header=True)
+def fan(n_nodes: int) -> lagtri.Mesh:
+    rim, turn = np.arange(1, n_nodes - 1), np.linspace(0, 2 * np.pi, n_nodes, endpoint=False)
+    return lagtri.Mesh(
+        np.column_stack([np.cos(turn), np.sin(turn)]), np.column_stack([0 * rim, rim, rim + 1])
+    )
+
+
+def uniform(dim: int, n_nodes: int) -> lagtri.Mesh:
+    return meshing.delaunay(sample("uniform", dim, n_nodes, 0)[0])
+
+
+def lattice(dim: int, n_nodes: int, grading: float = 1) -> lagtri.Mesh:
+    return meshing.grid(*[np.geomspace(1, grading, round(n_nodes ** (1 / dim))).cumsum()] * dim)
+
+
+def funnel(dim: int, n_nodes: int) -> lagtri.Mesh:
+    """Cells that shrink a million to one toward a point."""
     rng = np.random.default_rng(0)
-    angle = rng.uniform(0, 2 * np.pi, n_queries)
+    directions = rng.normal(size=(n_nodes, dim))
+    radii = np.geomspace(1e-6, 1, n_nodes) / np.linalg.norm(directions, axis=1)
+    return meshing.delaunay(directions * radii[:, None])
+
+
+def time_on(mesh: lagtri.Mesh, x: np.ndarray, expected: np.ndarray, tolerance: float) -> float:
+    call = partial(lagtri.interpolate, mesh, mesh.points[:, 0].copy(), x)
+    assert np.allclose(call(), expected, rtol=1e-9, atol=tolerance)
+    return best_time(call) / len(x) * 1e9
+
+
+def time_inside(mesh: lagtri.Mesh, n_queries: int) -> float:
+    """The slower of two samples: one spread evenly over the cells, and one over the volume."""
+    rng, times = np.random.default_rng(0), []
+    for odds in (None, mesh.volumes / mesh.volumes.sum()):
+        corners = mesh.points[mesh.simplices[rng.choice(mesh.n_cells, n_queries, p=odds)]]
+        x = np.einsum("qk,qkd->qd", rng.dirichlet(np.ones(mesh.dim + 1), n_queries), corners)
+        times.append(time_on(mesh, x, x[:, 0], 1e-12))
+    return max(times)
+
+
+def cliffs(sizes: tuple[int, ...], n_queries: int) -> None:
+    print_row("Mesh", *(f"{n:,} nodes" for n in sizes), header=True)
+    for dim in (2, 3):
+        base = [time_inside(uniform(dim, n), n_queries) for n in sizes]
+        print_row(f"{dim}-D uniform", *(f"{time:,.0f}" for time in base))
+        kinds = {
+            "grid": partial(lattice, dim),
+            "grid graded 1e6": partial(lattice, dim, grading=1e6),
+            "graded 1e6 to a point": partial(funnel, dim),
+        }
+        for name, make in (kinds | {"fan": fan} if dim == 2 else kinds).items():
+            times = [time_inside(make(n), n_queries) for n in sizes]
+            print_row(
+                f"{dim}-D {name}", *(f"{t:,.0f} ({t / b:.1f}x)" for t, b in zip(times, base, strict=True))
+            )
+    angle = np.random.default_rng(0).uniform(0, 2 * np.pi, n_queries)
     ring = np.column_stack([np.cos(angle), np.sin(angle)])
-    data = rng.random((10 * max(sizes), 2)) ** 4
-    fans = []
-    for n in sizes:
-        rim, turn = np.arange(1, n - 1), np.linspace(0, 2 * np.pi, n, endpoint=False)
-        fans.append(lagtri.Mesh(np.column_stack([np.cos(turn), np.sin(turn)]), np.c_[0 * rim, rim, rim + 1]))
-    for name, meshes, x in (
-        ("in a multiscale mesh", [lagtri.meshing.multiscale(data, n) for n in sizes], data[:n_queries]),
-        ("in a fan", fans, ring * 0.99 * np.sqrt(rng.random((n_queries, 1)))),
-        ("outside a fan, to the nearest point", fans, ring * 1.5),
-    ):
-        calls = [partial(lagtri.interpolate, mesh, mesh.points[:, 0].copy(), x) for mesh in meshes]
-        for call in calls:
-            assert np.allclose(call(), x[:, 0] / (1.5 if "outside" in name else 1), atol=0.03)
-        print_row(name, *(f"{best_time(call) / len(x) * 1e9:,.0f}" for call in calls))
+    print_row(
+        "2-D fan, nearest from outside",
+        *(f"{time_on(fan(n), 1.5 * ring, ring[:, 0], 0.03):,.0f}" for n in sizes),
+    )
+
+
+def building(cases: list[tuple[str, int, int]]) -> None:
+    print_row("Mesh", "Locator", "With faces", "`Mesh` and locator", "numba_celltree", header=True)
+    for kind, dim, n_nodes in cases:
+        mesh = meshing.delaunay(sample(kind, dim, n_nodes, 0)[0])
+        arrays = mesh.points.copy(), mesh.simplices.copy()
+        calls = (
+            partial(build_locator, mesh, False),
+            partial(build_locator, mesh, True),
+            lambda arrays=arrays: build_locator(lagtri.Mesh(*arrays), False),
+            partial(CellTree2d, *arrays, -1),
+        )
+        print_row(f"{kind}, {n_nodes:,} nodes", *(f"{best_time(call, 9) * 1e3:,.1f}" for call in calls))
+
+
+def one_off(n_points: int, n_queries: int) -> None:
+    print_row("`griddata`", "lagtri", "SciPy", "SciPy / lagtri", header=True)
+    for dim in (2, 3):
+        rng = np.random.default_rng(0)
+        inputs = rng.random((n_points, dim)), rng.normal(size=n_points), rng.random((n_queries, dim))
+        assert np.allclose(lagtri.griddata(*inputs), griddata(*inputs), atol=1e-6, equal_nan=True)
+        ours, theirs = (best_time(partial(function, *inputs)) for function in (lagtri.griddata, griddata))
+        print_row(f"{dim}-D, {n_points:,} points", f"{ours:.3f}", f"{theirs:.2f}", f"{theirs / ours:.0f}x")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queries", type=int, default=1_000_000)
     parser.add_argument("--quick", action="store_true", help="small meshes only")
+    parser.add_argument("--only", nargs="+", default=["compare", "cliffs", "building", "griddata"])
     options = parser.parse_args()
-    print(f"Nanoseconds a query; {options.queries:,} float64 queries; {torch.get_num_threads()} threads.")
-    compare([case for case in CASES if case[2] <= 1000 or not options.quick], options.queries)
-    growth((100, 1000) if options.quick else (100, 1000, 10_000, 100_000, 1_000_000), options.queries)
+    cases = [case for case in CASES if case[2] <= 1000 or not options.quick]
+    print(f"{options.queries:,} float64 queries; {torch.get_num_threads()} threads.")
+    print("Queries are in nanoseconds each, building in milliseconds, griddata in seconds.")
+    tables = {
+        "compare": partial(compare, cases, options.queries),
+        "cliffs": partial(cliffs, (200,) if options.quick else (1000, 10_000, 100_000), options.queries),
+        "building": partial(building, [case for case in cases if case[1] == 2]),
+        "griddata": partial(one_off, 200 if options.quick else 10_000, options.queries),
+    }
+    for name in options.only:
+        tables[name]()

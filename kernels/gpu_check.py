@@ -31,7 +31,7 @@ DEVICE = "cpu" if REHEARSE else "cuda"
 def check(dim: int, dtype: torch.dtype) -> None:
     """Fused and unfused forward, both gradients and forward mode: that launches all six kernels."""
     whole = meshes.transformed(
-        meshes.kuhn_grid(*[np.linspace(0, 1, 4 if dim < 3 else 2) ** 3] * dim), rotate=True
+        lagtri.meshing.grid(*[np.linspace(0, 1, 4 if dim < 3 else 2) ** 3] * dim), rotate=True
     )
     mesh = lagtri.Mesh(whole.points, whole.simplices[: 13 if dim < 3 else 3])
     inside = meshes.points_on_faces(mesh, dim + 1, 200)[0]

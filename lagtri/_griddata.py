@@ -39,9 +39,9 @@ def griddata(
     sites = _coordinates(points, "points", tensor, xp)
     mesh = delaunay(sites, rescale=rescale or None)
     queries = _coordinates(xi, "xi", tensor, xp)
-    if mesh.dim == 1 and not isinstance(xi, tuple):
+    if not isinstance(xi, tuple) and mesh.dim == 1:
         queries = queries[..., None]
-    elif queries.ndim == 1 and mesh.dim > 1 and len(queries) % mesh.dim == 0:
+    elif not isinstance(xi, tuple) and queries.ndim == 1 and len(queries) % mesh.dim == 0:
         queries = queries.reshape(-1, mesh.dim)
     if queries.shape[-1:] != (mesh.dim,):
         raise ValueError(f"xi must have shape [..., {mesh.dim}] like points, but has {tuple(queries.shape)}")
@@ -55,6 +55,7 @@ def griddata(
         raise ValueError(f"there are {len(sites):,} points, but values has shape {tuple(values.shape)}")
     nodal = _average_repeats(mesh, values.astype(np.float64) if tensor is None else values)
 
+    out: Any
     if tensor is not None and sites.is_floating_point() and _carries_derivative(sites):
         from .nn.basis import evaluate_on_moving_nodes
 

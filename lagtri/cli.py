@@ -86,6 +86,7 @@ def mesh(
                 "--x names the coordinate columns of a table, and only of a table. Other files must end in "
                 + ", ".join(formats.POLYGON + formats.MESH)
             )
+        result: meshing.Mesh
         if x is not None:
             points = _complete_rows(source, _input_names(x), decimal)
             result = meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes)

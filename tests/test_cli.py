@@ -73,3 +73,35 @@ def test_baja_soundings(shared_data, tmp_path):
     )
     assert rmse(run("fit", data, *columns, "--out", tmp_path / "baja")) < 170
     assert lagtri.load(tmp_path / "baja").values_.max() < 2000
+
+
+@pytest.mark.parametrize(
+    ("source", "args", "n_nodes"),
+    [
+        ("data.csv", ["--x", "a,b"], 1999),
+        ("data.csv", ["--x", "a,b,c", "--nodes", "50"], 50),
+        ("shape.WKT", ["--nodes", "200"], 200),
+        ("square.obj", ["--refine", "2"], 25),
+    ],
+)
+def test_mesh(table, tmp_path, source, args, n_nodes):
+    (tmp_path / "shape.WKT").write_text("POLYGON ((0 0, 3 0, 3 2, 0 2, 0 0), (1 0.5, 2 0.5, 1.5 1.5, 1 0.5))")
+    (tmp_path / "square.obj").write_text("v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\nf 1 2 3 4\n")
+    result = run("mesh", source, *args, "--out", "mesh.vtu", "--plot", "mesh.png")
+    assert f"nodes {n_nodes:,}," in result.output
+    assert lagtri.meshing.read("mesh.vtu").n_nodes == n_nodes
+    assert matplotlib.image.imread("mesh.png").std() > 0.05
+
+
+@pytest.mark.parametrize(
+    ("args", "cause"),
+    [
+        ([], "--x names"),
+        (["--x", "a", "--out", "m.doc"], "must end in"),
+        (["--x", "a,b", "--refine", "40"], "too many"),
+    ],
+)
+def test_mesh_names_faults(table, args, cause):
+    result = run("mesh", "data.csv", *args)
+    assert result.exit_code == 1
+    assert cause in result.output

@@ -144,7 +144,7 @@ def _find_all(
 
 
 def find_cells(mesh: Mesh, x: Floats) -> tuple[Ints, Floats]:
-    """The cell [m] of each point [m, d], or -1, and its weights [m, d + 1] in the order of `mesh.simplices`."""
+    """The cell [m] of each point [m, d], or -1, and the weights [m, d + 1] of its corners."""
     corners = mesh.points.take(mesh.simplices, axis=0)
     tree = build_cell_tree(corners, mesh._records, np.flatnonzero(~mesh._shapes.flat))
     parts = mesh._records, mesh.points, *tree, mesh._shapes.sensitivity

@@ -6,8 +6,8 @@ Nodes are in depth-first order and know where their subtree ends, so a search ne
 
 A node is d + 4 words: the normal (d float64); the lower and upper offset (float64); two int32, the node after
 its subtree and the start of its cells in `order`; and the offset that parts the centres of its cells from
-its sibling's (float64). Cells end where the next node's start, so only leaves have any. A last node closes the
-list.
+its sibling's (float64). Cells end where the next node's start, so only leaves have any. A last node closes
+the list.
 """
 
 from typing import NamedTuple

@@ -103,7 +103,7 @@ def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> Delaunay
     from scipy.spatial import Delaunay, QhullError
 
     try:
-        # Its time is quadratic in the points on one empty sphere. They show in a sample as cells in one plane.
+        # Its time is quadratic in the points on one empty sphere, which a sample shows as equal facets.
         if len(unit) > 3 * _SAMPLE:
             sample = Delaunay(unit[np.random.default_rng(0).choice(len(unit), _SAMPLE, replace=False)])
             if np.unique(sample.equations, axis=0, return_counts=True)[1].max() > _SAMPLE / 10:
@@ -118,7 +118,7 @@ def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> Delaunay
 
 
 def _has_pancakes(mesh: Mesh, unit: Floats) -> bool:
-    """Whether rounded co-spherical points left inner cells with edges of like length but next to no volume."""
+    """Whether rounded co-spherical points left inner cells with long edges but next to no volume."""
     dwarfed = mesh.volumes < 1e-6 * mesh.volumes[mesh.neighbors].max(axis=1)
     inner = mesh.simplices[(dwarfed & (mesh.neighbors.min(axis=1) >= 0)) | mesh._shapes.flat]
     if mesh.dim == 2 or not len(inner):

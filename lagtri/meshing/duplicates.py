@@ -7,7 +7,7 @@ from .inputs import Floats, Ints, bounding_box
 
 
 def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
-    """The number [m] of each row among the distinct ones, in order of first appearance, and their first rows."""
+    """The number [m] of each row among the distinct ones, in order of appearance, and their first rows."""
     order = np.lexsort(rows.T)
     opens = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
     first = np.empty(len(rows), np.int64)

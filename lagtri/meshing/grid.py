@@ -11,7 +11,7 @@ from .mesh import Mesh
 
 
 def kuhn_cells(shape: tuple[int, ...]) -> Ints:
-    """Cells [boxes, d!, d + 1] on a grid of nodes in C order: in each box, one path for each order of axes."""
+    """Cells [boxes, d!, d + 1] on a grid of nodes in C order: a path through a box per order of axes."""
     numbers = np.arange(math.prod(shape)).reshape(shape)
     strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
     steps = strides[list(itertools.permutations(range(len(shape))))]

@@ -70,12 +70,13 @@ def _walk(d: int, sites: Pointer, cells: Pointer, links: Pointer, cell: int, sit
 def _insert_all(
     all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints, links: Ints, limit: int
 ) -> Ints:
-    """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells; none on failure."""
+    """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells, or none."""
     d = len(all_metric)
     corners, sites, metric = d + 1, address(all_sites), address(all_metric)
     used, free, last = d + 2, -1, 0  # free cells are chained through their first link
     # Per cell: 3 * step if it is in this step's cavity, 1 more if beside it, 2 more if new.
-    marks, cavity = np.zeros(used, np.int32), np.zeros(used, np.int32)
+    marks: Ints = np.zeros(used, np.int32)
+    cavity: Ints = np.zeros(used, np.int32)
     if not _is_positive_with(d, sites, address(cells), 0, cells[0]):
         for at in range(0, len(cells), corners):
             cells[at], cells[at + 1], links[at], links[at + 1] = (
@@ -161,8 +162,8 @@ def insert_points(points: Floats, metric: Floats, spacing: Floats, unevenness: f
     diagonal = np.eye(dim + 1, dtype=bool)
     cells = np.vstack([order[slots], np.where(diagonal, _INFINITY, order[slots])[:, swap]])
     links = np.vstack([slots + 1, np.where(diagonal, 0, slots + 1)[:, swap]])
-    flat = (array.astype(np.int32).ravel() for array in (cells, links))
-    cells = _insert_all(sites, metric**2, order, *flat, max_cells(dim)).reshape(-1, dim + 1)
+    cells, links = (array.astype(np.int32).ravel() for array in (cells, links))
+    cells = _insert_all(sites, metric**2, order, cells, links, max_cells(dim)).reshape(-1, dim + 1)
     if not len(cells):
         raise ValueError(f"these points have no triangulation within the limit of {max_cells(dim):,} cells")
     return cells[cells.min(axis=1) >= 0]

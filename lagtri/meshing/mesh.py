@@ -87,7 +87,8 @@ class Mesh:
         """Each edge once [e, 2], lower node first."""
         first, second = (self.simplices[:, ends] for ends in np.triu_indices(self.dim + 1, 1))
         keys = np.sort(np.minimum(first, second) * self.n_nodes + np.maximum(first, second), axis=None)
-        return frozen(np.column_stack(np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_nodes)))
+        low, high = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_nodes)
+        return frozen(np.column_stack([low, high])[low < high])  # a flat cell may name a node twice
 
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Mesh is immutable: make a new one instead of setting {name!r}")

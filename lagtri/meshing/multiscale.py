@@ -45,8 +45,8 @@ def multiscale(
         weights: [m], how much each point draws refinement. Points of weight 0 are still covered.
         rule: "fullest" refines the cell with the most weight by longest-edge bisection, which keeps cells
             well shaped. "ratio" is the paper's rule, which does not.
-        start: the data's bounding "box", or one "simplex" round that box, as in the paper; or any Mesh. A
-            Mesh keeps its region, its node numbers and its own units of length, and points outside it are ignored.
+        start: the data's bounding "box", or one "simplex" round that box, as in the paper; or a Mesh,
+            which keeps its region, node numbers and units of length. Points outside it are ignored.
 
     Returns:
         The mesh. `mesh.history.mesh_at(k)` is the mesh that `n_nodes=k` gives.

@@ -1,8 +1,8 @@
 """The rules that choose the next edge to bisect: the two of Algorithm 1, and those of `refine`.
 
 Each goes on until it has finished (DONE), needs more room (FULL; call again with more), or has no edge left
-above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call, and entries that a bisection
-outdates are dropped when they surface.
+above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call, and entries that a
+bisection outdates are dropped when they surface.
 """
 
 from heapq import heappop, heappush
@@ -33,7 +33,7 @@ def _has_room(forest: Forest, star_size: int) -> bool:
 
 @subroutine
 def _bisect_toward(forest: Forest, cell: int, resolution: float) -> bool:
-    """From a cell, follow longer edges to one that is the longest of all its cells; bisect it if there is room."""
+    """Follow longer edges from a cell to one that is the longest of all its cells; bisect it if it fits."""
     edge, longer, star_size = (-1.0, 0, 0), _longest(forest, cell), 0
     while longer > edge:
         edge = longer

@@ -1,5 +1,7 @@
 """Conforming refinement of any mesh."""
 
+from functools import partial
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -18,7 +20,7 @@ def refine(mesh: Mesh, cells: ArrayLike | None = None) -> RefinedMesh:
 
     Args:
         cells: numbers, or a mask [t], of the cells to bisect on their longest edge. Their neighbours are
-            bisected as far as conformity needs. By default every edge is halved, which splits each cell in 2^d.
+            bisected as far as conformity needs. By default every edge is halved: 2^d cells from each.
     """
     check_mesh(mesh)
     start = start_from(mesh)
@@ -26,9 +28,9 @@ def refine(mesh: Mesh, cells: ArrayLike | None = None) -> RefinedMesh:
         check_cell_count(mesh.n_cells << mesh.dim, mesh.dim)
         lengths = np.linalg.norm(np.diff(start.unit[mesh.edges], axis=1)[:, 0], axis=1)
         edges = mesh.edges[np.argsort(-lengths, kind="stable")]
-        return grow(start, mesh.n_nodes + len(edges), lambda *args: priority.split_edges(*args, edges))
+        return grow(start, mesh.n_nodes + len(edges), partial(priority.split_edges, edges=edges))
     marked = np.flatnonzero(_as_mask(cells, mesh.n_cells)[~mesh._shapes.flat])
-    return grow(start, mesh.n_nodes + len(marked) + 1, lambda *args: priority.split_cells(*args, marked))
+    return grow(start, mesh.n_nodes + len(marked) + 1, partial(priority.split_cells, cells=marked))
 
 
 def _as_mask(cells: ArrayLike, count: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .delaunay import delaunay
-from .duplicates import number_rows
+from .duplicates import number_points
 from .inputs import Floats, Ints, as_count, as_points
 from .mesh import Mesh
 
@@ -60,28 +60,30 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
 
 
 def _closed(surface: Any) -> Any:
-    """A copy with repeated vertices merged, after checking that each edge is crossed once in each direction."""
+    """The surface, with repeated vertices merged if that is needed to close it."""
     import trimesh
 
     if isinstance(surface, trimesh.Scene):
         surface = surface.to_mesh()
     if not isinstance(surface, trimesh.Trimesh):
         raise TypeError(f"surface must be a trimesh.Trimesh or Scene, not {type(surface).__name__}")
-    corners = as_points(surface.vertices, "the surface", item="vertex")[surface.faces].reshape(-1, 3)
-    if len(surface.vertices) > 3 * _MAX_NODES or not len(corners):
-        raise ValueError(f"the surface must have triangles, and at most {3 * _MAX_NODES:,} vertices")
-    number, first = number_rows(corners)
-    faces = number.reshape(-1, 3)
-    closed = trimesh.Trimesh(
-        corners[first], faces[(faces != np.roll(faces, 1, axis=1)).all(axis=1)], process=False
-    )
-    uses = np.bincount(closed.edges_unique_inverse)
-    if (uses % 2).any():
+    vertices = as_points(surface.vertices, "the surface", item="vertex")
+    closed = trimesh.Trimesh(vertices, surface.faces, process=False)
+    if not len(closed.faces):
+        raise ValueError("the surface has no triangles")
+    if not closed.is_watertight:
+        number, first = number_points(vertices)
+        closed = trimesh.Trimesh(vertices[first], number[closed.faces], process=False)
+        closed.update_faces((closed.faces != np.roll(closed.faces, 1, axis=1)).all(axis=1))
+    closed.remove_unreferenced_vertices()
+    if len(closed.vertices) > _MAX_NODES:
+        raise ValueError(f"too many vertices: {len(closed.vertices):,}, and the limit is {_MAX_NODES:,}")
+    if faulty := (np.bincount(closed.edges_unique_inverse) != 2).sum():
         raise ValueError(
-            f"it is an open surface in 3-D ({(uses % 2).sum():,} edges lie on a rim), so it is not planar and "
-            "encloses no solid"
+            "it is an open surface in 3-D: neither parallel to a coordinate plane nor watertight (edges "
+            f"without exactly two triangles: {faulty:,})"
         )
-    if np.bincount(closed.edges_unique_inverse, np.sign(np.diff(closed.edges)[:, 0])).any():
+    if not closed.is_winding_consistent:
         raise ValueError("the surface's triangles do not all face the same way: try Trimesh.fix_normals()")
     if not _enclosed_volume(closed) > 1e-12 * closed.area**1.5:
         raise ValueError("the surface encloses no volume")
@@ -122,7 +124,7 @@ def _lattice(closed: Any, spacing: float, skin: Floats) -> Floats:
     """Points of a body-centred lattice that are inside, and clear of the points on the skin."""
     from scipy.spatial import KDTree
 
-    # Halve boxes only where the solid may be, so that a thin one in a large box costs no more than a stout one.
+    # Halve boxes only where the solid may be, so that a thin one in a large box costs little.
     size = spacing * 2.0 ** np.ceil(np.log2(closed.extents.max() / spacing + 2))
     centres, tree = closed.bounds.mean(axis=0)[None], KDTree(skin)
     octants = np.indices((2, 2, 2)).reshape(3, -1).T - 0.5

@@ -31,7 +31,7 @@ def boundary_triangles(mesh: Mesh) -> Ints:
 def to_trimesh(
     mesh: Mesh, values: ArrayLike | None = None, *, height: float = 1.0, cmap: str = "viridis"
 ) -> "Trimesh":
-    """A 2-D mesh, or the outside of a 3-D one, as a Trimesh with the same node numbers, to `show` or `export`.
+    """A 2-D mesh, or the outside of a 3-D one, as a Trimesh on the same nodes, to `show` or `export`.
 
     Nodal values [n] colour it, grey where they are not finite. They also lift a 2-D mesh to
     z = height * values.

@@ -65,7 +65,7 @@ def evaluate(locator: Tensor, dim: int, table: Tensor, x: Tensor, outside: Outsi
 
 
 def evaluate_on_moving_nodes(mesh: Mesh, nodes: Tensor, values: Tensor, x: Tensor) -> Tensor:
-    """Values [n, ...] at queries [..., d], NaN outside, and differentiable by nodes [n, d] equal to the mesh's."""
+    """Values [n, ...] at queries [..., d], NaN outside, differentiable by the mesh's nodes [n, d]."""
     check_tensor(values, "values")
     index, weight = pairs(locator_on(mesh, "nan", values.device), mesh.dim, x.detach(), "nan", values.dtype)
     inside = index[:, 0] >= 0

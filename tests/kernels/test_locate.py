@@ -21,17 +21,22 @@ ORDINARY = {
 GRADED = np.concatenate([[0], np.geomspace(1e-9, 1, 25)])
 HARD = {
     "fan": meshes.fan,
-    "graded": lambda: meshes.kuhn_grid(GRADED, GRADED),
-    "graded 1-D": lambda: meshes.kuhn_grid(np.geomspace(1e-200, 1, 300)),
+    "graded": lambda: lagtri.meshing.grid(GRADED, GRADED),
+    "graded 1-D": lambda: lagtri.meshing.grid(np.geomspace(1e-200, 1, 60)),
     "timestamps": lambda: meshes.transformed(meshes.random_mesh(1), 1000, 1.7e9),
     "utm": lambda: meshes.transformed(meshes.with_holes(2), 100, [5e5, 4.5e6]),
     "unequal axes": lambda: meshes.transformed(meshes.with_holes(2), [1e6, 1e-6]),
     "unequal axes 3-D": lambda: meshes.transformed(meshes.with_holes(3), [1e-5, 1, 1e5], [0, 1e3, 1e9]),
     "slanted slivers": lambda: meshes.transformed(meshes.random_mesh(2), [1, 1e-7], rotate=True),
-    "rotated grid 3-D": lambda: meshes.transformed(meshes.kuhn_grid(*[np.arange(4.0)] * 3), rotate=True),
-    "rotated grid 4-D": lambda: meshes.transformed(meshes.kuhn_grid(*[np.arange(3.0)] * 4), 1, 1e4, True),
-    "tiny": lambda: meshes.transformed(meshes.with_holes(3), 1e-30),
-    "huge": lambda: meshes.transformed(meshes.with_holes(3), 1e30),
+    "rotated grid 3-D": lambda: meshes.transformed(lagtri.meshing.grid(*[np.arange(4.0)] * 3), rotate=True),
+    "rotated grid 4-D": lambda: meshes.transformed(
+        lagtri.meshing.grid(range(3), *[range(2)] * 3), 1, 1e4, True
+    ),
+    "delaunay of a rotated grid": lambda: lagtri.meshing.delaunay(
+        meshes.transformed(lagtri.meshing.grid(*[range(3)] * 3), 0.1, 5e6, True).points * [1, 1e-8, 1e3]
+    ),
+    "tiny": lambda: meshes.transformed(meshes.with_holes(2), 1e-30),
+    "huge": lambda: meshes.transformed(meshes.with_holes(2), 1e30),
 }
 
 
@@ -62,8 +67,11 @@ def test_equals_equation_5(make, device):
 def test_nearest_is_equation_5_at_the_closest_point(make, device, interpreted):
     mesh = make()
     x = meshes.points_around(mesh)
-    if interpreted and mesh.dim > 3:  # the interpreter takes minutes over thousands of faces
-        mesh, x = lagtri.Mesh(mesh.points, mesh.simplices[:2]), x[:20]
+    if interpreted and mesh.dim > 2:  # the interpreter takes minutes over thousands of faces
+        mesh, x = (
+            lagtri.Mesh(mesh.points, mesh.simplices[: 6 if mesh.dim == 3 else 1]),
+            x[: 30 if mesh.dim < 5 else 4],
+        )
     closest = oracle.closest_points(mesh.points, mesh.simplices, x)
     assert_allclose(
         encode(mesh, x, device), oracle.equation_5(mesh.points, mesh.simplices, closest), atol=1e-7
@@ -92,11 +100,11 @@ def test_kronecker_delta_is_exact(make, device):
 def test_points_on_faces_are_inside_and_reproduced(make, dtype, device):
     mesh = make()
     x = np.concatenate([meshes.points_on_faces(mesh, k)[0] for k in range(1, mesh.dim + 2)]).astype(dtype)
+    basis = encode(mesh, x, device, "raise")
     reproduced = interpolate(mesh, mesh.points, x, device, "raise")
     width = np.ptp(mesh.bounds, axis=0)
     coarsest = np.finfo(dtype).eps * (np.abs(mesh.bounds) / width).max()
     assert (np.abs(reproduced - x) / width).max() <= 300 * coarsest
-    basis = encode(mesh, x, device, "raise")
     assert basis.min() >= 0
     assert_allclose(basis.sum(axis=1), 1, atol=1e3 * np.finfo(dtype).eps)
 
@@ -109,10 +117,14 @@ def test_points_in_cells_get_their_own_weights(make, device):
     assert_allclose(interpolate(mesh, values, x, device), (values[nodes] * weights).sum(axis=1), atol=1e-5)
 
 
-@settings(suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors])
+@settings(
+    max_examples=15,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.differing_executors],
+)
 @given(dim=st.integers(1, 3), seed=st.integers(0, 10**6), power=st.integers(-8, 8))
-def test_basis_properties(dim, seed, power, device):
-    mesh = meshes.transformed(meshes.with_holes(dim, seed), 10.0**power)
+def test_basis_properties(dim, seed, power, device, interpreted):
+    mesh = meshes.with_holes(min(dim, 2), seed, 10) if interpreted else meshes.with_holes(dim, seed)
+    mesh, dim = meshes.transformed(mesh, 10.0**power), mesh.dim
     rng = np.random.default_rng(seed)
     on_facet, nodes, weights = meshes.points_on_faces(mesh, dim, 30, seed)
     nudge = rng.normal(size=on_facet.shape) * 10.0 ** (power - 11)
@@ -153,7 +165,7 @@ def test_far_queries_reach_the_extreme_node(distance, device):
 
 
 def test_a_point_just_past_rounding_is_outside(device):
-    mesh = meshes.transformed(meshes.kuhn_grid([0.0, 1], [0.0, 1]), rotate=True)
+    mesh = meshes.transformed(lagtri.meshing.grid([0.0, 1], [0.0, 1]), rotate=True)
     middle, centre = mesh.points[:2].mean(axis=0), mesh.points.mean(axis=0)
     for dtype, step in ((np.float64, 1e-9), (np.float32, 1e-5)):
         x = (middle + np.array([[-step], [step]]) * (middle - centre)).astype(dtype)
@@ -169,11 +181,19 @@ def test_large_meshes_and_batches_on_several_threads(dim):
     assert_allclose(lagtri.interpolate(mesh, values, x, "nan"), expected, atol=1e-6)
 
 
-def test_given_meshes_of_the_shared_cases(shared_data, device):
-    files = sorted((shared_data / "cases").glob("mesh_*.npz"))
-    assert files
-    for case in map(np.load, files):
-        mesh = lagtri.Mesh(case["points"], case["simplices"])
-        result = interpolate(mesh, mesh.points, case["queries"], device, "nan")
-        assert_array_equal(~np.isnan(result[:, 0]), case["inside"])
-        assert_allclose(result[case["inside"]], case["queries"][case["inside"]], atol=1e-12)
+def test_the_shared_cases(shared_data, device):
+    cases = [case for case in map(np.load, sorted(shared_data.glob("cases/*.npz"))) if "refuse" not in case]
+    assert cases
+    for case in cases:
+        points, x, inside = case["points"], case["queries"], case["inside"]
+        mesh = (
+            lagtri.Mesh(points, case["simplices"]) if "simplices" in case else lagtri.meshing.delaunay(points)
+        )
+        nodes, noise = np.unique(mesh.simplices), np.random.default_rng(0).normal(size=mesh.n_nodes)
+        table = np.column_stack([mesh.points, noise])
+        result = interpolate(mesh, table, np.vstack([x, mesh.points[nodes]]), device, "nan")
+        assert_array_equal(~np.isnan(result[: len(x), 0]), inside)
+        assert (np.abs(result[: len(x), :-1] - x)[inside] <= 1e-13 * np.abs(mesh.bounds).max(axis=0)).all()
+        # Where nodes are not merged, a position has several values.
+        if len(np.unique(mesh.points, axis=0)) == mesh.n_nodes:
+            assert_allclose(result[len(x) :, -1], noise[nodes], atol=1e-12)

@@ -11,6 +11,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial import ConvexHull, Delaunay
 
 from lagtri import Mesh
+from lagtri.meshing import delaunay
 from tests.support import meshes, oracle
 
 SQUARE = [[0, 0], [1, 0], [0, 1], [1, 1]]
@@ -19,13 +20,13 @@ SQUARE = [[0, 0], [1, 0], [0, 1], [1, 1]]
 @pytest.mark.parametrize("dim", range(2, 7))
 def test_volumes_and_neighbors_match_qhull(dim):
     rng = np.random.default_rng(dim)
-    delaunay = Delaunay(rng.random((25, dim)))
-    order = rng.permuted(np.tile(np.arange(dim + 1), (delaunay.nsimplex, 1)), axis=1)
-    mesh = Mesh(delaunay.points, np.take_along_axis(delaunay.simplices, order, axis=1))
+    qhull = Delaunay(rng.random((25, dim)))
+    order = rng.permuted(np.tile(np.arange(dim + 1), (qhull.nsimplex, 1)), axis=1)
+    mesh = Mesh(qhull.points, np.take_along_axis(qhull.simplices, order, axis=1))
     corners = mesh.points[mesh.simplices]
     assert_allclose(mesh.volumes, abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) / math.factorial(dim))
     assert_allclose(mesh.volumes.sum(), ConvexHull(mesh.points).volume)
-    assert_array_equal(mesh.neighbors, np.take_along_axis(delaunay.neighbors, order, axis=1))
+    assert_array_equal(mesh.neighbors, np.take_along_axis(qhull.neighbors, order, axis=1))
 
 
 def test_edges_and_bounds():
@@ -76,6 +77,7 @@ LINE = np.linspace(0, 1, 4)[:, None] * [0.3, 0.7]
         ([0, 2, 1], [[0, 1], [1, 2]], ValueError, "overlapping"),
         (LINE, [[0, 1, 2], [1, 2, 3]], ValueError, "span 1 of 2"),
         (LINE + 4e6, [[0, 1, 2], [1, 2, 3]], ValueError, "span 1 of 2"),
+        (LINE.astype(np.float32), [[0, 1, 2], [1, 2, 3]], ValueError, "span 1 of 2"),
         (SQUARE, [[0, 1, 1], [2, 2, 3]], ValueError, "every cell is flat"),
     ],
 )
@@ -84,12 +86,25 @@ def test_bad_input_is_named(points, simplices, error, cause):
         Mesh(points, simplices)
 
 
+def test_the_shared_cases_are_refused_with_their_cause(shared_data):
+    causes = {
+        "collinear": "span 1 of 2",
+        "folded": "overlapping",
+        "nan_node": "non-finite in node 5",
+        "one_based": "1-based",
+    }
+    for name, cause in causes.items():
+        case = np.load(shared_data / f"cases/refuse_{name}_2d.npz")
+        with pytest.raises(ValueError, match=cause):
+            Mesh(case["points"], case["simplices"]) if "simplices" in case else delaunay(case["points"])
+
+
 @pytest.mark.parametrize(
     ("use", "absent"),
     [
-        ("lagtri.meshing.multiscale", "torch"),
+        ("lagtri.griddata", "torch shapely trimesh meshio"),
         ("lagtri.LagRegressor", "torch matplotlib"),
-        ("lagtri.LagEncoder", "sklearn pandas matplotlib typer safetensors"),
+        ("lagtri.LagEncoder", "sklearn pandas matplotlib typer safetensors shapely trimesh meshio"),
         ("import lagtri.cli", "numpy"),
     ],
 )

@@ -32,6 +32,13 @@ def test_dense_sparse_matrix_and_layer_agree(outside, device):
         assert_close(torch.autograd.grad(result.nansum(), x), slope)
 
 
+def test_the_outside_rule_can_be_changed():
+    layer, x = lagtri.LagLinear(meshes.figure_2(), 1, "zero"), torch.tensor([-1.0, -1.0])
+    assert layer(x) == 0
+    layer.outside = "nearest"
+    assert layer(x) == layer.weight[0]
+
+
 def test_a_nan_query_fills_its_own_dense_row():
     encoding = lagtri.LagEncoder(MESH)(torch.tensor([[np.nan, 1], [0.0, 0]]))
     assert encoding[0].isnan().all()

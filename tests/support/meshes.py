@@ -1,7 +1,5 @@
 """Seeded meshes of each kind, and queries on them."""
 
-import itertools
-
 import numpy as np
 
 from lagtri import Mesh, meshing
@@ -44,16 +42,6 @@ def fan(n_nodes=300):
     angle = np.linspace(0, 2 * np.pi, n_nodes, endpoint=False)
     rim = np.arange(1, n_nodes - 1)
     return Mesh(np.column_stack([np.cos(angle), np.sin(angle)]), np.column_stack([0 * rim, rim, rim + 1]))
-
-
-def kuhn_grid(*axes):
-    shape = [len(axis) for axis in axes]
-    numbers = np.arange(np.prod(shape)).reshape(shape)
-    strides = np.array(numbers.strides) // numbers.itemsize
-    paths = [np.cumsum([0, *strides[list(order)]]) for order in itertools.permutations(range(len(axes)))]
-    cells = numbers[(slice(-1),) * len(axes)].reshape(-1, 1, 1) + np.array(paths)
-    points = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1).reshape(-1, len(axes))
-    return Mesh(points, cells.reshape(-1, len(axes) + 1))
 
 
 def transformed(mesh, scale=1.0, offset=0.0, rotate=False):

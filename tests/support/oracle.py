@@ -1,6 +1,7 @@
 """Slow, plain float64 references that share no code with lagtri."""
 
 import itertools
+import math
 
 import numpy as np
 
@@ -38,3 +39,11 @@ def facet_counts(simplices):
     subsets = list(itertools.combinations(range(simplices.shape[1]), simplices.shape[1] - 1))
     facets = np.sort(simplices)[:, subsets].reshape(-1, simplices.shape[1] - 1)
     return np.unique(facets, axis=0, return_counts=True)
+
+
+def boundary_measure(points, simplices):
+    """Total length or area of the facets with one cell. A crack or a hanging node adds to it."""
+    facets, counts = facet_counts(simplices)
+    assert counts.max() <= 2
+    edges = points[facets[counts == 1, 1:]] - points[facets[counts == 1, :1]]
+    return np.linalg.svd(edges, compute_uv=False).prod(axis=1).sum() / math.factorial(edges.shape[1])

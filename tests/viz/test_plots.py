@@ -31,7 +31,9 @@ def test_plot_mesh_draws_each_edge_once():
 def test_plot_mesh_in_other_dimensions():
     tents = viz.plot_mesh(lagtri.Mesh([0, 1, 3], [[0, 1], [1, 2]]), [0.5]).lines[0].get_xydata()
     assert set(tents[tents[:, 1] == 1, 0]) == {0, 1, 3}
-    assert viz.plot_mesh(meshes.random_mesh(3)).name == "3d"
+    cube = viz.plot_mesh(lagtri.meshing.grid(*[range(3)] * 3))
+    cube.figure.canvas.draw()
+    assert len(cube.collections[0].get_paths()) == 6 * 8
     with pytest.raises(ValueError, match="1 to 3 dimensions"):
         viz.plot_mesh(meshes.random_mesh(4))
 

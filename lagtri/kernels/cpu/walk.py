@@ -25,12 +25,12 @@ def section(locator: Pointer, name: int) -> Pointer:
 
 @inline
 def descend(axes: Axes, code: int, fraction: Pointer) -> int:
-    """The bucket of a finer grid at a position [d] in its parent, which becomes the position in that bucket."""
+    """The finer grid's bucket at a position [d] in its parent, which becomes the position in that bucket."""
     level = ~code & ((1 << layout.LEVEL_BITS) - 1)
     bucket = 0
     for j in range(len(axes)):
         position = fraction[j] * (1 << level)
-        whole = np.int32(position)
+        whole = int(position)
         fraction[j] = position - whole
         bucket = (bucket << level) + whole
     return (~code >> layout.LEVEL_BITS) + bucket
@@ -104,7 +104,7 @@ def _walk(
 def _drop_down_tree(
     axes: Axes, locator: Pointer, points: Pointer, walking: Pointer, pending: int, cells: Pointer
 ) -> None:
-    """Give the listed queries a cell of the leaf that the cell tree's planes lead to, without backtracking."""
+    """Give each listed query a cell of the leaf that the cell tree's cuts lead to."""
     d = len(axes)
     tree, order = section(locator, layout.CELL_NODES), view(section(locator, layout.CELL_ORDER), np.int32)
     for at in range(pending):

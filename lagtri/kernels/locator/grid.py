@@ -105,7 +105,7 @@ def _advance(axes: Axes, frame: Pointer) -> bool:
 
 @kernel
 def centre_seeds(start: int, stop: int, axes: Axes, locator: Ints, steps: int) -> None:
-    """In a finished locator, walk seeds to the cell at their bucket's centre, in some layers of the first axis."""
+    """Walk a locator's seeds to the cells at their buckets' centres, in some layers of the first axis."""
     d = len(axes)
     header, seeds = (
         view(address(locator), np.float64),

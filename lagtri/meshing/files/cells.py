@@ -19,7 +19,7 @@ _KINDS = {
     "wedge": (3, 6),
     "hexahedron": (3, 8),
 }
-_FACES = {
+_FACES: dict[int, list[tuple[int, ...]]] = {
     5: [(0, 1, 2, 3), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)],
     6: [(0, 1, 2), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)],
     8: [(0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)],
@@ -43,7 +43,7 @@ def join_blocks(points: Floats, blocks: list[tuple[str, Ints]]) -> Ints:
     if dim == 0:
         raise ValueError("it has no cells")
 
-    joined = []
+    joined: list[Ints] = []
     for _, corners, _, nodes in (block for block in known if block[0] == dim):
         if corners == dim + 1:
             joined.append(nodes[:, :corners])

@@ -8,7 +8,6 @@ VOLUME: dict[str, tuple[str, dict]] = {
     ".vtk": ("vtk", {"fmt_version": "4.2"}),
     ".msh": ("gmsh", {"fmt_version": "2.2"}),
     ".mesh": ("medit", {}),
-    ".inp": ("abaqus", {}),
 }
 SURFACE = (".stl", ".ply", ".obj", ".off", ".glb")
 ARRAYS = ".npz"

@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,7 @@ from . import formats
 from .cells import join_blocks
 
 # meshio reports what it skips only by printing. These remarks are not about nodes or cells.
-_HARMLESS = ("tag data", "corrupt. The size of the data array", "Meshio doesn't know keyword")
+_HARMLESS = ("tag data", "VTU file corrupt. The size of the data array")
 
 
 def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
@@ -36,6 +37,7 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
         given, blocks = (
             _read_volume(file, ending) if ending in formats.VOLUME else _read_surface(file, ending)
         )
+        _check_whole(file.read_bytes(), ending, sum(len(nodes) for _, nodes in blocks))
         points = as_points(given, "it", item="node")
         points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
         return _as_mesh(points, join_blocks(points, blocks), precision_of(given), n_nodes)
@@ -46,9 +48,13 @@ def read_polygon(path: FilePath) -> Any:
     import shapely
 
     file = Path(path)
-    parse = shapely.from_wkt if formats.ending_of(file, formats.POLYGON) == ".wkt" else shapely.from_geojson
+    is_wkt = formats.ending_of(file, formats.POLYGON) == ".wkt"
     with _blaming(file):
-        return as_region(parse(file.read_text(encoding="utf-8-sig")))
+        text = file.read_text(encoding="utf-8-sig")
+        if not is_wkt:
+            return as_region(shapely.from_geojson(text))
+        one_a_line = re.sub(r"\)\s*\n\s*(?=[A-Za-z])", "),", text)
+        return as_region(shapely.from_wkt(f"GEOMETRYCOLLECTION ({one_a_line})"))
 
 
 @contextlib.contextmanager
@@ -95,6 +101,24 @@ def _read_surface(file: Path, ending: str) -> tuple[np.ndarray, list[tuple[str, 
         points, faces = points[first], number[faces]
     narrow = points.astype(np.float32)
     return narrow if np.array_equal(narrow, points) else points, [("triangle", faces)]
+
+
+def _check_whole(content: bytes, ending: str, n_cells: int) -> None:
+    """The parsers of these formats stop quietly where a file ends, so compare with what it announces."""
+    announced, found = 0, n_cells
+    if ending == ".vtk" and (match := re.search(rb"CELL_TYPES\s+(\d+)", content)):
+        announced = int(match[1])
+    elif ending == ".stl":
+        announced = len(re.findall(rb"(?i)outer\s+loop", content))
+    elif ending == ".off":
+        head, *rows = re.findall(rb"(?m)^[ \t]*\S.*", re.sub(rb"#.*|\w*OFF", b"", content))
+        announced, found = sum(map(int, head.split()[:2])), len(rows)
+    elif ending == ".ply" and b"format ascii" in content[:100]:
+        head, _, body = content.partition(b"end_header")
+        announced = sum(map(int, re.findall(rb"(?m)^element\s+\w+\s+(\d+)", head)))
+        found = len(body.strip().splitlines())
+    if found < announced:
+        raise ValueError(f"it is cut short: it announces {announced:,} records, but holds {found:,}")
 
 
 def _as_mesh(points: Floats, simplices: Ints, precision: float, n_nodes: int | None) -> Mesh:

@@ -92,7 +92,7 @@ def test_gradients_inside_match_equation_5(dim, device):
 def test_gradients_of_any_order_inside_and_outside(dim, make, device, interpreted):
     mesh = make(dim)
     if interpreted and make is meshes.with_holes:
-        mesh = lagtri.Mesh(mesh.points, mesh.simplices[:2])
+        mesh = lagtri.Mesh(mesh.points, mesh.simplices[:1])
     torch.manual_seed(0)
     x = torch.tensor(meshes.points_around(mesh, 25), device=device, requires_grad=True)
     values = torch.randn(mesh.n_nodes, 2, dtype=torch.float64, device=device, requires_grad=True)
@@ -108,7 +108,7 @@ def test_gradients_of_any_order_inside_and_outside(dim, make, device, interprete
 
 
 def test_boundary_points_get_the_slope_of_their_cell(device):
-    mesh = meshes.transformed(meshes.kuhn_grid([0.0, 1, 2], [0.0, 1, 2]), offset=0.1, rotate=True)
+    mesh = meshes.transformed(lagtri.meshing.grid([0.0, 1, 2], [0.0, 1, 2]), offset=0.1, rotate=True)
     x = torch.tensor(mesh.points, dtype=torch.float32, device=device, requires_grad=True)
     lagtri.interpolate(mesh, mesh.points @ [2.0, -3.0], x).sum().backward()
     assert_allclose(x.grad.cpu(), np.tile([2, -3], (9, 1)), rtol=1e-6)

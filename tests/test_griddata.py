@@ -1,0 +1,85 @@
+import numpy as np
+import pytest
+import scipy.interpolate
+import torch
+from numpy.testing import assert_allclose
+
+from lagtri import griddata
+
+RNG = np.random.default_rng(0)
+POINTS, VALUES, XI = RNG.random((60, 3)), RNG.normal(size=(60, 2)), RNG.random((4, 9, 3))
+PLANE = POINTS[:, :2]
+CALLS = {
+    "3-D": (POINTS, VALUES, XI, {}),
+    "tuples": (tuple(PLANE.T), VALUES[:, 0], (XI[0, :, :1], XI[1, :, 0]), {}),
+    "scalars": (PLANE, VALUES[:, 0], (0.5, 0.4), {}),
+    "one point": (PLANE, VALUES[:, 0], np.array([0.5, 0.4]), {}),
+    "no points": (PLANE, VALUES, np.empty((0, 2)), {}),
+    "fill": (PLANE, VALUES, XI[..., :2], {"fill_value": -7}),
+    "nan values": (PLANE, np.where(VALUES > 1, np.nan, VALUES), XI[..., :2], {"fill_value": 0}),
+    "complex": (PLANE, VALUES @ [1, 1j], XI[..., :2], {"fill_value": 0}),
+    "unequal axes": (PLANE * [1, 300], VALUES, XI[..., :2] * [1, 300], {}),
+    "rescale": (PLANE * [1, 300], VALUES, XI[..., :2] * [1, 300], {"rescale": True}),
+    "1-D": (POINTS[:, 0], VALUES, XI[0] * 1.2, {}),
+    "1-D columns": (POINTS[:, :1], VALUES[:, 0], XI[0, :, :1], {}),
+    "1-D tuples": ((POINTS[:, 0],), VALUES[:, 0], (XI[0, :, 0],), {}),
+    "integers": (PLANE, np.arange(60), XI[..., :2], {}),
+}
+
+
+def as_tensors(item):
+    if isinstance(item, tuple):
+        return tuple(map(as_tensors, item))
+    return torch.tensor(item) if getattr(item, "dtype", int) != int else item  # noqa: E721
+
+
+@pytest.mark.parametrize("call", CALLS.values(), ids=CALLS)
+def test_equals_scipy(call):
+    *inputs, options = call
+    expected = scipy.interpolate.griddata(*inputs, **options)
+    for given in (inputs, as_tensors(tuple(inputs))):
+        result = griddata(*given, **options)
+        assert isinstance(result, np.ndarray if given is inputs else torch.Tensor)
+        assert_allclose(
+            np.asarray(result) if given is inputs else result.numpy(), expected, atol=1e-11, strict=True
+        )
+
+
+def test_other_methods_go_to_scipy():
+    assert_allclose(griddata(PLANE, VALUES, PLANE + 1e-6, "nearest"), VALUES)
+    with pytest.raises(ValueError, match='"linear" only'):
+        griddata(PLANE, torch.tensor(VALUES), PLANE, "cubic")
+
+
+def test_repeated_points_get_their_mean():
+    points, values = [[0, 0], [1, 0], [0, 1], [1, 0]], [1.0, 2, 3, 6]
+    for given in (values, torch.tensor(values)):
+        assert griddata(points, given, [[1, 0], [0.5, 0]]).tolist() == [4, 2.5]
+
+
+def test_survey_coordinates_keep_every_point():
+    points = np.random.default_rng(0).random((1000, 2)) * 20 + [5e5, 5.4e6]
+    assert_allclose(griddata(points, np.arange(1000), points), np.arange(1000), atol=1e-9)
+
+
+def test_gradients_reach_values_queries_and_points():
+    xi = np.vstack([XI[0, :4, :2] / 2 + 0.25, [5, 5]])
+    inputs = [torch.tensor(array, requires_grad=True) for array in (PLANE[:10], VALUES[:10], xi)]
+
+    def function(*inputs):
+        return griddata(*inputs, fill_value=0)
+
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True)
+    assert torch.autograd.gradgradcheck(function, inputs)
+
+
+def test_on_each_back_end(device):
+    result = griddata(POINTS, torch.tensor(VALUES, device=device), XI)
+    assert_allclose(result.cpu(), scipy.interpolate.griddata(POINTS, VALUES, XI), atol=1e-11)
+
+
+def test_bad_input_is_named():
+    with pytest.raises(ValueError, match="60 points, but values"):
+        griddata(PLANE, VALUES[1:], PLANE)
+    with pytest.raises(ValueError, match=r"xi must have shape \[..., 2\]"):
+        griddata(PLANE, VALUES, XI)
