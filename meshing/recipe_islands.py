@@ -11,7 +11,7 @@ island = shapely.Polygon(np.column_stack([radius * np.cos(angle), radius * np.si
 land = (island - shapely.Point(-0.2, 0.1).buffer(0.3, 6)) | shapely.Point(1.6, -0.6).buffer(0.25, 6)
 
 mesh = meshing.from_polygon(land, 500)
-homes = np.random.default_rng(0).normal([0.5, 0.3], 0.12, (3000, 2))
-fine = meshing.multiscale(homes, 900, start=mesh)
+homes = np.random.default_rng(0).normal([0.5, 0.3], 0.15, (800, 2))
+fine = meshing.multiscale(homes, 750, start=mesh)
 print(meshing.summary(fine, homes))
 viz.plot_mesh(fine, homes).figure.savefig("islands.png", dpi=150)

@@ -24,10 +24,10 @@ from .insertion import insert_points
 from .mesh import Mesh
 
 _CELLS_PER_POINT = {1: 1, 2: 2, 3: 7, 4: 32, 5: 190, 6: 1300}  # of random points
-_SAMPLE = 200
-# Weights as a share of the squared spacing: one that only breaks exact ties, and one that outweighs the
-# rounding of a grid's coordinates.
-_FAINT, _STRONG = 1e-10, 0.03
+# Above this many points insertion is several times faster than Qhull, whose time is also quadratic in the
+# points on one empty sphere. Below it, Qhull is done before the insertion has compiled.
+_QHULL_POINTS = 5000
+_UNEVENNESS = 0.007  # of the weights that break ties: enough to outweigh the rounding of a grid's coordinates
 
 
 class DelaunayMesh(Mesh):
@@ -71,19 +71,14 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
         order = np.argsort(nodes[:, 0])
         return DelaunayMesh(nodes, np.column_stack([order[:-1], order[1:]]), *maps)
 
-    from scipy.spatial import KDTree
-
     scales = axis_scales(box, rescale)
     unit = (nodes - box.mean(axis=0)) / scales
-    # Qhull is slow on grids beyond 2-D, and would fail in the end.
     gridded = dim > 2 and _has_many_ties(unit)
-    if not gridded and (mesh := _try_qhull(nodes, unit, maps)):
+    if len(nodes) <= _QHULL_POINTS and not gridded and (mesh := _try_qhull(nodes, unit, maps)):
         return mesh
     powers = 2.0 ** np.ceil(np.log2(np.abs(box).max(axis=0)))  # dividing by these is exact
-    exact, metric = nodes / powers, powers / scales
-    spacing = KDTree(exact * metric).query(exact * metric, k=[2])[0][:, 0] / 2
-    for unevenness in (_FAINT, _STRONG)[gridded:]:
-        cells = _without_flat_rind(nodes, insert_points(exact, metric, spacing, unevenness), box)
+    for unevenness in (0.0, _UNEVENNESS)[gridded:]:
+        cells = _without_flat_rind(nodes, insert_points(nodes / powers, powers / scales, unevenness), box)
         mesh = DelaunayMesh(nodes, cells, *maps)
         if not _has_pancakes(mesh, unit):
             break
@@ -92,9 +87,10 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
 
 
 def _has_many_ties(unit: Floats) -> bool:
+    """Whether the points look like a grid, on which Qhull and unweighted insertion would give flat cells."""
     from scipy.spatial import KDTree
 
-    nearest, second = KDTree(unit).query(unit[:: len(unit) // 1000 + 1], k=[2, 3])[0].T
+    nearest, second = KDTree(unit, balanced_tree=False).query(unit[:: len(unit) // 1000 + 1], k=[2, 3])[0].T
     return bool((second - nearest < 1e-5 * nearest).mean() > 0.05)
 
 
@@ -103,11 +99,6 @@ def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> Delaunay
     from scipy.spatial import Delaunay, QhullError
 
     try:
-        # Its time is quadratic in the points on one empty sphere, which a sample shows as equal facets.
-        if len(unit) > 3 * _SAMPLE:
-            sample = Delaunay(unit[np.random.default_rng(0).choice(len(unit), _SAMPLE, replace=False)])
-            if np.unique(sample.equations, axis=0, return_counts=True)[1].max() > _SAMPLE / 10:
-                return None
         qhull = Delaunay(unit)
         mesh = DelaunayMesh(nodes, qhull.simplices, *maps)
     except (QhullError, ValueError):
@@ -119,9 +110,11 @@ def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> Delaunay
 
 def _has_pancakes(mesh: Mesh, unit: Floats) -> bool:
     """Whether rounded co-spherical points left inner cells with long edges but next to no volume."""
+    if mesh.dim == 2:
+        return False
     dwarfed = mesh.volumes < 1e-6 * mesh.volumes[mesh.neighbors].max(axis=1)
     inner = mesh.simplices[(dwarfed & (mesh.neighbors.min(axis=1) >= 0)) | mesh._shapes.flat]
-    if mesh.dim == 2 or not len(inner):
+    if not len(inner):
         return False
     corners = unit[inner]
     shortest = np.full(len(inner), np.inf)

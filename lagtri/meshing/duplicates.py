@@ -22,6 +22,10 @@ def number_points(points: Floats) -> tuple[Ints, Ints]:
     from scipy.spatial import KDTree
 
     steps = np.rint(points / mesh_rounding(np.array(bounding_box(points))).clip(1e-300))
+    # Points that are apart along some direction are apart, and one sort shows that for most inputs.
+    direction = np.sqrt([2, 3, 5, 7, 11, 13][: points.shape[1]])
+    if np.diff(np.sort((steps * direction).sum(axis=1))).min(initial=np.inf) > 2 * direction.sum():
+        return np.arange(len(points)), np.arange(len(points))
     number, first = number_rows(steps)
     pairs = KDTree(steps[first], balanced_tree=False).query_pairs(1, p=np.inf, output_type="ndarray")
     if not len(pairs):

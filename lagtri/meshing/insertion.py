@@ -1,12 +1,14 @@
-"""Delaunay triangulation by inserting one point at a time, for the inputs on which Qhull fails.
+"""Delaunay triangulation by inserting one point at a time, for inputs on which Qhull fails or is slow.
 
 Each point replaces the cells whose spheres hold it (Bowyer and Watson). Cells on a node at infinity close the
-hull. Small random weights break the ties of co-spherical points, so no flat cell arises inside.
+hull. Random weights can break the ties of co-spherical points, so that no flat cell arises inside.
 """
+
+from functools import reduce
 
 import numpy as np
 
-from .._jit import Pointer, address, inline, kernel, shift, stack
+from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
 from .inputs import MAX_CORNERS, Floats, Ints, max_cells
 from .predicates import is_positive
 
@@ -16,28 +18,29 @@ _JIGGLE = 2.0**-72
 
 
 @inline
-def _is_positive_with(d: int, sites: Pointer, cell: Pointer, slot: int, site: int) -> bool:
+def _is_positive_with(axes: Axes, sites: Pointer, cell: Pointer, slot: int, site: int) -> bool:
     """Whether the cell is positively oriented with `site` in `slot`."""
     rows = stack(MAX_CORNERS, np.int32)
-    for k in range(d):
+    for k in range(len(axes)):
         rows[k] = cell[k + (k >= slot)]
-    return is_positive(d, sites, sites, rows, d, site) == (slot % 2 == 0)
+    return is_positive(axes, axes, sites, sites, rows, site) == (slot % 2 == 0)
 
 
 @inline
 def _slot_of(d: int, row: Pointer, value: int) -> int:
+    slot = -1
     for k in range(d + 1):
-        if row[k] == value:
-            return k
-    return -1
+        slot += (k + 1) * (row[k] == value)
+    return slot
 
 
 @inline
-def _conflicts(d: int, sites: Pointer, metric: Pointer, cell: Pointer, site: int) -> bool:
+def _conflicts(axes: Axes, sites: Pointer, metric: Pointer, cell: Pointer, site: int) -> bool:
+    d = len(axes)
     slot = _slot_of(d, cell, _INFINITY)
     if slot >= 0:
-        return _is_positive_with(d, sites, cell, slot, site)
-    return is_positive(d, sites, metric, cell, d + 1, site) == (d % 2 == 0)
+        return _is_positive_with(axes, sites, cell, slot, site)
+    return is_positive(axes, (*axes, d), sites, metric, cell, site) == (d % 2 == 0)
 
 
 @kernel
@@ -49,16 +52,18 @@ def _doubled(array: Ints) -> Ints:
 
 
 @inline
-def _walk(d: int, sites: Pointer, cells: Pointer, links: Pointer, cell: int, site: int, steps: int) -> int:
+def _walk(
+    axes: Axes, sites: Pointer, cells: Pointer, links: Pointer, cell: int, site: int, steps: int
+) -> int:
     """From a finite cell to the one that holds the site, or to a hull cell that sees it; -1 if lost."""
-    previous = -1
+    d, previous = len(axes), -1
     for _ in range(steps):
         nodes = shift(cells, cell * (d + 1))
         if _slot_of(d, nodes, _INFINITY) >= 0:
             return cell
         for k in range(d + 1):
             other = links[cell * (d + 1) + k]
-            if other != previous and not _is_positive_with(d, sites, nodes, k, site):
+            if other != previous and not _is_positive_with(axes, sites, nodes, k, site):
                 previous, cell = cell, other
                 break
         else:
@@ -68,16 +73,16 @@ def _walk(d: int, sites: Pointer, cells: Pointer, links: Pointer, cell: int, sit
 
 @kernel
 def _insert_all(
-    all_sites: Floats, all_metric: Floats, order: Ints, cells: Ints, links: Ints, limit: int
+    axes: Axes, all_sites: Floats, all_metric: Floats, cells: Ints, links: Ints, limit: int
 ) -> Ints:
     """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells, or none."""
-    d = len(all_metric)
+    d = len(axes)
     corners, sites, metric = d + 1, address(all_sites), address(all_metric)
     used, free, last = d + 2, -1, 0  # free cells are chained through their first link
-    # Per cell: 3 * step if it is in this step's cavity, 1 more if beside it, 2 more if new.
+    # Per cell: 3 * site if it is in this site's cavity, 1 more if beside it, 2 more if new.
     marks: Ints = np.zeros(used, np.int32)
     cavity: Ints = np.zeros(used, np.int32)
-    if not _is_positive_with(d, sites, address(cells), 0, cells[0]):
+    if not _is_positive_with(axes, sites, address(cells), 0, cells[0]):
         for at in range(0, len(cells), corners):
             cells[at], cells[at + 1], links[at], links[at + 1] = (
                 cells[at + 1],
@@ -86,9 +91,9 @@ def _insert_all(
                 links[at],
             )
 
-    for step in range(corners, len(order)):
-        site, inside = order[step], 3 * step
-        cavity[0], size, rim = _walk(d, sites, address(cells), address(links), last, site, used), 1, 0
+    for site in range(corners, len(all_sites)):
+        inside = 3 * site
+        cavity[0], size, rim = _walk(axes, sites, address(cells), address(links), last, site, used), 1, 0
         if cavity[0] < 0 or used > limit:
             return cells[:0]
         marks[cavity[0]] = inside
@@ -97,7 +102,7 @@ def _insert_all(
             for k in range(corners):
                 other = links[cavity[done] * corners + k]
                 if marks[other] < inside:
-                    hit = _conflicts(d, sites, metric, shift(address(cells), other * corners), site)
+                    hit = _conflicts(axes, sites, metric, shift(address(cells), other * corners), site)
                     marks[other], cavity[size] = inside + 1 - hit, other
                     size += hit
                 rim += marks[other] != inside
@@ -140,30 +145,32 @@ def _insert_all(
     return cells[: used * corners]
 
 
-def insert_points(points: Floats, metric: Floats, spacing: Floats, unevenness: float) -> Ints:
+def insert_points(points: Floats, metric: Floats, unevenness: float) -> Ints:
     """Cells [t, d + 1] on distinct points [n, d] of size at most 1, with lengths along axes times metric [d].
 
-    Each point gets a random weight of up to `unevenness` times the square of its `spacing` [n] to the nearest
-    other. Below 1, no point can be hidden by another.
+    Each point gets a random weight of up to `unevenness` times its squared distance to the nearest other.
+    Below 1, no point can be hidden by another.
     """
     from scipy.spatial import KDTree
 
     count, dim = points.shape
-    rng = np.random.default_rng(0)
-    weights = unevenness * spacing**2 * rng.random(count)
-    sites = np.column_stack([points, _JIGGLE * rng.uniform(-1, 1, points.shape), weights])
+    rng, tree = np.random.default_rng(0), KDTree(points * metric, balanced_tree=False, compact_nodes=False)
     # Random rounds, each larger than the last, keep cavities small; spatial order in each keeps walks short.
-    order = KDTree(points * metric).indices
-    order = order[np.argsort(-rng.geometric(0.75, count), kind="stable")].astype(np.int32)
+    order = tree.indices[np.argsort(-rng.geometric(0.75, count).astype(np.int8), kind="stable")]
+    spacing = tree.query(tree.data[order], k=[2])[0][:, 0] if unevenness else 0.0
+    weights = unevenness * spacing**2 * rng.random(count)
+    sites = np.column_stack([points[order], _JIGGLE * rng.uniform(-1, 1, points.shape), weights])
 
     # Hull cell k is the first simplex with infinity in slot k, and slots 0 and 1 swapped to face outward.
     slots = np.arange(dim + 1)
     swap = np.r_[1, 0, slots[2:]]
     diagonal = np.eye(dim + 1, dtype=bool)
-    cells = np.vstack([order[slots], np.where(diagonal, _INFINITY, order[slots])[:, swap]])
+    cells = np.vstack([slots, np.where(diagonal, _INFINITY, slots)[:, swap]])
     links = np.vstack([slots + 1, np.where(diagonal, 0, slots + 1)[:, swap]])
     cells, links = (array.astype(np.int32).ravel() for array in (cells, links))
-    cells = _insert_all(sites, metric**2, order, cells, links, max_cells(dim)).reshape(-1, dim + 1)
+    cells = _insert_all(tuple(range(dim)), sites, metric**2, cells, links, max_cells(dim)).reshape(
+        -1, dim + 1
+    )
     if not len(cells):
         raise ValueError(f"these points have no triangulation within the limit of {max_cells(dim):,} cells")
-    return cells[cells.min(axis=1) >= 0]
+    return order[cells[reduce(np.minimum, cells.T) >= 0]]

@@ -30,6 +30,7 @@ def _draw_boundary(ax: Any, mesh: Mesh, see_through: bool) -> None:
     ax.add_collection3d(Poly3DCollection(triangles, alpha=0.15 if see_through else 1, **look))
     ax.auto_scale_xyz(*mesh.bounds.T)
     ax.set_box_aspect(proportions(mesh), zoom=0.85)
+    ax.locator_params(nbins=4)
 
 
 def plot_mesh(mesh: Mesh, x: ArrayLike | None = None, *, ax: Axes | None = None) -> Axes:

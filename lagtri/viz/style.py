@@ -42,6 +42,8 @@ def proportions(mesh: Mesh) -> Any:
 def frame(ax: Any, mesh: Mesh) -> None:
     """Fit 2-D Axes round a mesh."""
     ax.set_aspect("auto" if proportions(mesh) is None else "equal")
+    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))  # map coordinates stay whole
+    ax.locator_params("x", nbins=6)
     ax.margins(0.01)
     ax.autoscale_view()
 
