@@ -36,13 +36,15 @@ def griddata(
         return import_module("scipy.interpolate").griddata(points, values, xi, method, fill_value, rescale)
     xp: Any = np if tensor is None else import_module("torch")
 
-    sites = _coordinates(points, "points", tensor, xp)
+    sites = _coordinates(points, "points")
     mesh = delaunay(sites, rescale=rescale or None)
-    queries = _coordinates(xi, "xi", tensor, xp)
-    if not isinstance(xi, tuple) and mesh.dim == 1:
+    queries = _coordinates(xi, "xi")
+    stacked = isinstance(xi, tuple) and len(xi) > 1
+    if mesh.dim == 1 and not stacked:
         queries = queries[..., None]
-    elif not isinstance(xi, tuple) and queries.ndim == 1 and len(queries) % mesh.dim == 0:
+    elif not stacked and queries.ndim == 1 and len(queries) % mesh.dim == 0:
         queries = queries.reshape(-1, mesh.dim)
+    queries = as_operand(queries, "xi", tensor)
     if queries.shape[-1:] != (mesh.dim,):
         raise ValueError(f"xi must have shape [..., {mesh.dim}] like points, but has {tuple(queries.shape)}")
 
@@ -56,7 +58,7 @@ def griddata(
     nodal = _average_repeats(mesh, values.astype(np.float64) if tensor is None else values)
 
     out: Any
-    if tensor is not None and sites.is_floating_point() and _carries_derivative(sites):
+    if is_tensor(sites) and _carries_derivative(sites):
         from .nn.basis import evaluate_on_moving_nodes
 
         nodes = _average_repeats(mesh, sites.reshape(-1, mesh.dim))
@@ -71,13 +73,17 @@ def griddata(
     return out
 
 
-def _coordinates(data: Any, name: str, tensor: Any, xp: Any) -> Any:
-    if not isinstance(data, tuple):
-        return as_operand(data, name, tensor)
-    parts = [as_operand(part, name, tensor) for part in data]
-    if len(parts) == 1 and name == "points":
-        return parts[0]
-    return xp.stack((np.broadcast_arrays if tensor is None else xp.broadcast_tensors)(*parts), -1)
+def _coordinates(data: Any, name: str) -> Any:
+    """Floats, as a tensor only if some part is one. The parts of a tuple are stacked on a last axis."""
+    parts = data if isinstance(data, tuple) else (data,)
+    tensor = next(filter(is_tensor, parts), None)
+    floats = [as_operand(part, name, tensor) for part in parts]
+    if tensor is None:
+        return floats[0] if len(floats) == 1 else np.stack(np.broadcast_arrays(*floats), -1)
+    import torch
+
+    floats = [part if part.is_floating_point() else part.double() for part in floats]
+    return floats[0] if len(floats) == 1 else torch.stack(torch.broadcast_tensors(*floats), -1)
 
 
 def _carries_derivative(tensor: Any) -> bool:

@@ -42,11 +42,17 @@ def fit(
     with _plain_messages():
         import numpy as np
 
+        from .meshing.duplicates import number_rows
+
         _check_outputs(data, out, plot)
         complete = _complete_rows(data, [*_input_names(x), y], decimal)
-        if len(complete) < _MIN_ROWS:
-            raise ValueError(f"{data} has {len(complete)} complete rows, but a fit needs {_MIN_ROWS}")
-        held_out = np.random.default_rng(seed).permutation(len(complete)) < len(complete) // 5
+        # Copies of a row stay together, or the error would be measured on rows that the fit has seen.
+        number, distinct = number_rows(complete.to_numpy())
+        if len(distinct) < _MIN_ROWS:
+            raise ValueError(
+                f"{data} has {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}"
+            )
+        held_out = np.random.default_rng(seed).permutation(len(distinct))[number] < len(distinct) // 5
         _fit_and_report(complete, held_out, nodes, out, plot)
 
 
@@ -81,11 +87,14 @@ def mesh(
         if out:
             formats.ending_of(out)
         ending, points = source.suffix.lower(), None
-        if (x is None) != (ending in formats.MESH + formats.POLYGON):
+        others = formats.POLYGON + formats.MESH
+        if x is None and ending not in others:
             raise ValueError(
-                "--x names the coordinate columns of a table, and only of a table. Other files must end in "
-                + ", ".join(formats.POLYGON + formats.MESH)
+                f"if {source} is a table, name its coordinate columns with --x; "
+                f"polygons and meshes must end in {', '.join(others)}"
             )
+        if x is not None and ending in others:
+            raise ValueError(f"--x names the columns of a table, but {source} is a polygon or a mesh")
         result: meshing.Mesh
         if x is not None:
             points = _complete_rows(source, _input_names(x), decimal)
@@ -159,6 +168,8 @@ def _complete_rows(path: Path, names: list[str], decimal: str | None) -> Any:
     check_choice(decimal or ".", "--decimal", (".", ","))
     table = read_columns(path, names, decimal)
     complete = table.dropna()
+    if complete.empty:
+        raise ValueError(f"{path} has no row with a number in each of {', '.join(map(repr, table.columns))}")
     if len(complete) < len(table):
         first = table.index.difference(complete.index)[0]
         _say(f"left out {len(table) - len(complete):,} rows with missing values, first at line {first}")

@@ -66,4 +66,4 @@ def as_operand(data: Any, name: str, tensor: "Tensor | None") -> Any:
         return array
     import torch
 
-    return torch.tensor(array, device=tensor.device)
+    return torch.from_numpy(array.copy()).to(tensor.device)

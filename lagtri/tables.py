@@ -5,6 +5,7 @@ import csv
 import gzip
 import itertools
 import lzma
+import re
 import unicodedata
 import warnings
 import zlib
@@ -48,8 +49,12 @@ def read_columns(path: Path, wanted: Sequence[str], decimal: str | None = None) 
         _refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
+    except pd.errors.ParserWarning:
+        raise ValueError(f"{path}: line {header.line + 1} has more cells than the header") from None
     except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {str(error).strip()}") from None
+        # pandas counts lines from the header.
+        message = re.sub(r"(?<=fields in line )\d+", lambda at: str(int(at[0]) + header.line - 1), str(error))
+        raise ValueError(f"{path}: {message.strip()}") from None
     except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
     return numbers.iloc[:-1] if _ends_in_totals(numbers) else numbers
@@ -118,11 +123,14 @@ def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame
     """All rows that are not empty. One spare column shows those that are too long."""
     width = len(header.names)
     with _open(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # of mixed types and long rows, which are both handled here
+        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop the end of a long first row
+        for _ in range(header.line - 1):  # pandas would skip records, and a title's quotes can join lines
+            file.readline()
         cells = pd.read_csv(
             file,
             sep=r"\s+" if header.separator == " " else header.separator,
-            skiprows=header.line,
+            skiprows=1,
             names=range(width + 1),
             index_col=False,
             dtype=dict.fromkeys(as_text, str),

@@ -61,6 +61,11 @@ def test_faults_are_named_and_nothing_is_written(table, tmp_path, args, cause):
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == {"data.csv": before}
 
 
+def test_copies_of_a_row_are_held_out_together(table):
+    pd.concat([table[:300]] * 5).to_csv("copies.csv")
+    assert rmse(run("fit", "copies.csv", "--x", "a,b", "--y", "$y^$")) == pytest.approx(0.1, rel=0.25)
+
+
 def test_demo(tmp_path):
     assert rmse(run("demo", "b1", "--plot", tmp_path / "demo.svg")) < 0.02
     assert b"<svg" in (tmp_path / "demo.svg").read_bytes()
@@ -71,7 +76,7 @@ def test_baja_soundings(shared_data, tmp_path):
         shared_data / "data/baja-bathymetry.csv.xz",
         ["--x", "longitude,latitude", "--y", "bathymetry_m"],
     )
-    assert rmse(run("fit", data, *columns, "--out", tmp_path / "baja")) < 170
+    assert rmse(run("fit", data, *columns, "--out", tmp_path / "baja")) < 185
     assert lagtri.load(tmp_path / "baja").values_.max() < 2000
 
 
@@ -96,7 +101,7 @@ def test_mesh(table, tmp_path, source, args, n_nodes):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        ([], "--x names"),
+        ([], "columns with --x"),
         (["--x", "a", "--out", "m.doc"], "must end in"),
         (["--x", "a,b", "--refine", "40"], "too many"),
     ],

@@ -73,6 +73,12 @@ def test_gradients_reach_values_queries_and_points():
     assert torch.autograd.gradgradcheck(function, inputs)
 
 
+def test_torch_func_and_integer_tensors():
+    slope = torch.func.grad(lambda values: griddata([[0, 0], [2, 0], [0, 2]], values, [[1, 0]]).sum())
+    assert slope(torch.ones(3)).tolist() == [0.5, 0.5, 0]
+    assert griddata(torch.tensor([0, 2]), [1, 3], torch.tensor([1])).tolist() == [2]
+
+
 def test_on_each_back_end(device):
     result = griddata(POINTS, torch.tensor(VALUES, device=device), XI)
     assert_allclose(result.cpu(), scipy.interpolate.griddata(POINTS, VALUES, XI), atol=1e-11)

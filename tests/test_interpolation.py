@@ -126,6 +126,17 @@ def test_strided_inputs_and_gradients(device):
     assert_close(*results)
 
 
+def test_export_leaves_the_mesh_usable():
+    mesh, x = meshes.figure_2(), torch.ones(1, 2)
+
+    class Identity(torch.nn.Module):
+        def forward(self, x):
+            return lagtri.interpolate(mesh, mesh.points, x)
+
+    assert_allclose(torch.export.export(Identity(), (x,)).module()(x), x)
+    assert_allclose(Identity()(x), x)
+
+
 def test_torch_func_agrees_with_autograd():
     values, x = torch.tensor([1.0, 2, 4, 9]), torch.tensor([[0.2, 0.3], [0.9, 0.8], [0.5, -1]])
 

@@ -18,7 +18,7 @@ from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 from .factors import record_at, weight_gradient
 from .inputs import MAX_DIM, Floats, Ints
 
-# A weight this far below zero always counts as rounding. It bridges the cracks that flat cells leave.
+# A weight this far below zero always counts as rounding.
 SLACK = 1e-11
 _LEAF = 4
 _SMALL = 64  # fewer cells overlap in any mesh, so slanted planes are tried only below other slanted ones

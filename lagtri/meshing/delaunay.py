@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from .adjacency import match_facets
+from .cell_search import find_cells
 from .duplicates import number_points, number_rows
 from .factors import factorize
 from .inputs import (
@@ -63,26 +64,33 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
     dim = data.shape[1]
     if len(data) > (most := max_cells(dim) // _CELLS_PER_POINT[dim]):
         raise ValueError(f"too many points: {len(data):,}, and the limit in {dim}-D is {most:,}")
-    box = np.array(bounding_box(data))
     maps = number_rows(data) if dim == 1 else number_points(data)
-    nodes = data[maps[1]]
+    nodes = frozen(data[maps[1]])
     check_span(nodes, precision_of(points))
     if dim == 1:
         order = np.argsort(nodes[:, 0])
         return DelaunayMesh(nodes, np.column_stack([order[:-1], order[1:]]), *maps)
 
+    box = frozen(np.array(bounding_box(nodes)))
     scales = axis_scales(box, rescale)
     unit = (nodes - box.mean(axis=0)) / scales
     gridded = dim > 2 and _has_many_ties(unit)
-    if len(nodes) <= _QHULL_POINTS and not gridded and (mesh := _try_qhull(nodes, unit, maps)):
-        return mesh
+    if len(nodes) <= _QHULL_POINTS and not gridded and (sound := _try_qhull(nodes, unit, maps)):
+        return sound
     powers = 2.0 ** np.ceil(np.log2(np.abs(box).max(axis=0)))  # dividing by these is exact
     for unevenness in (0.0, _UNEVENNESS)[gridded:]:
-        cells = _without_flat_rind(nodes, insert_points(nodes / powers, powers / scales, unevenness), box)
-        mesh = DelaunayMesh(nodes, cells, *maps)
+        cells = frozen(insert_points(nodes / powers, powers / scales, unevenness).astype(np.int64))
+        shapes = factorize(nodes, cells, box)[1]
+        # Drop thin cells generously, but only if every point of them stays inside to within rounding.
+        for thinness in (1 / 64, 1 / 2):
+            dropped = _rind(cells, shapes.flat | (shapes.sensitivity * EPS > thinness), len(nodes))
+            mesh = DelaunayMesh(nodes, cells[~dropped], *maps)
+            corners = nodes[cells[dropped]]
+            centres = corners[:, 0] + (corners - corners[:, :1]).mean(axis=1)
+            if not dropped.any() or find_cells(mesh, centres)[0].min() >= 0:
+                break
         if not _has_pancakes(mesh, unit):
             break
-    assert mesh is not None
     return mesh
 
 
@@ -123,13 +131,10 @@ def _has_pancakes(mesh: Mesh, unit: Floats) -> bool:
     return bool((np.abs(np.linalg.det(corners[:, 1:] - corners[:, :1])) < 1e-7 * shortest**mesh.dim).any())
 
 
-def _without_flat_rind(nodes: Floats, cells: Ints, box: Floats) -> Ints:
-    """Drop the flat cells between points that lie in a side of the hull, unless a node has no other."""
-    cells = frozen(cells.astype(np.int64))
-    shapes = factorize(frozen(nodes), cells, frozen(box))[1]
-    flat = shapes.flat | (shapes.sensitivity * EPS > 1 / 64)
+def _rind(cells: Ints, flat: np.ndarray, n_nodes: int) -> np.ndarray:
+    """Those of the `flat` cells [t] that lie in a side of the hull, unless a node has no other."""
     if not flat.any():
-        return cells
+        return flat
     neighbors = match_facets(cells, np.zeros_like(flat), np.zeros(len(cells), np.int8))
     dropped = np.zeros_like(flat)
     front = np.flatnonzero(flat & (neighbors.min(axis=1) < 0))
@@ -137,5 +142,5 @@ def _without_flat_rind(nodes: Floats, cells: Ints, box: Floats) -> Ints:
         dropped[front] = True
         front = np.unique(neighbors[front])
         front = front[(front >= 0) & flat[front] & ~dropped[front]]
-    orphans = np.bincount(cells[~dropped].ravel(), minlength=len(nodes)) == 0
-    return cells[~dropped | orphans[cells].any(axis=1)]
+    orphans = np.bincount(cells[~dropped].ravel(), minlength=n_nodes) == 0
+    return dropped & ~orphans[cells].any(axis=1)

@@ -152,8 +152,10 @@ def _fill_records(
                 local += steepness * magnitude[j]
                 overall += steepness * max(-box[0, j], box[1, j])
         shapes[1, cell] = overall
-        # Small, well-shaped cells count even if their nodes are a few floats apart.
-        shapes[2, cell] = not condition < 1e13 or (local * EPS > 1 and aspect > 1e4)
+        # Flat is a sliver thinner than rounding, so that the crack it leaves counts as inside. Small cells of
+        # good shape are not, even with nodes a few floats apart; nor are thin ones along an axis near 0.
+        slanted = condition > 1e6 and overall * EPS > 1
+        shapes[2, cell] = not condition < np.inf or slanted or (local * EPS > 1 and aspect > 1e4)
 
 
 @kernel

@@ -33,7 +33,7 @@ def is_tensor(data: Any) -> bool:
 def as_array(data: Any) -> NDArray[Any]:
     """A NumPy array of an array-like, or of a tensor on any device. Masked entries become NaN."""
     if is_tensor(data):
-        return data.numpy(force=True)
+        return (data.float() if data.is_floating_point() and data.itemsize < 4 else data).numpy(force=True)
     if np.ma.is_masked(data):
         return data.astype(np.float64).filled(np.nan)
     return np.asarray(data)
@@ -42,6 +42,8 @@ def as_array(data: Any) -> NDArray[Any]:
 def as_floats(data: Any, name: str) -> Floats:
     """Real numbers as C-contiguous float64."""
     array = as_array(data)
+    if array.dtype == object and hasattr(data, "isna"):  # pandas' own missing value is no float
+        array = np.where(data.isna(), np.nan, array)
     if array.dtype.kind not in "biufO":
         raise TypeError(f"{name} must hold real numbers, but its dtype is {array.dtype}")
     try:
@@ -119,6 +121,14 @@ def axis_scales(box: Floats, rescale: bool | None = None) -> Floats:
     if rescale is None:
         rescale = width.max() > 1e4 * width.min()
     return width if rescale else np.full_like(width, width.max())
+
+
+def data_scales(points: Floats, box: Floats) -> Floats:
+    """The unit of length [d] for points [m, d] in a box [2, d]: its sides, unless outliers stretch them."""
+    sample = points[:: len(points) // 10_000 + 1]
+    bulk = np.diff(np.quantile(sample, [0.02, 0.98], axis=0, method="nearest"), axis=0)[0]
+    width = box[1] - box[0]
+    return np.where((width > 3 * bulk) & (bulk > 1e-9 * width), 1.5 * bulk, width)
 
 
 def precision_of(data: Any) -> float:

@@ -14,7 +14,9 @@ from .predicates import is_positive
 
 _INFINITY = -1
 _FREE = -2  # in the first slot of a cell that is not in use
-_JIGGLE = 2.0**-72
+# Of each axis's range: far above the error of the precise determinant, and far below the squared spacing, or
+# points in a line would become cells.
+_JIGGLE = 2.0**-76
 
 
 @inline
@@ -156,10 +158,11 @@ def insert_points(points: Floats, metric: Floats, unevenness: float) -> Ints:
     count, dim = points.shape
     rng, tree = np.random.default_rng(0), KDTree(points * metric, balanced_tree=False, compact_nodes=False)
     # Random rounds, each larger than the last, keep cavities small; spatial order in each keeps walks short.
-    order = tree.indices[np.argsort(-rng.geometric(0.75, count).astype(np.int8), kind="stable")]
+    order = tree.indices[np.argsort(-np.int8(rng.geometric(0.75, count)), kind="stable")]
     spacing = tree.query(tree.data[order], k=[2])[0][:, 0] if unevenness else 0.0
     weights = unevenness * spacing**2 * rng.random(count)
-    sites = np.column_stack([points[order], _JIGGLE * rng.uniform(-1, 1, points.shape), weights])
+    jiggle = _JIGGLE * (tree.maxes - tree.mins) / metric * rng.uniform(-1, 1, points.shape)
+    sites = np.column_stack([points[order], jiggle, weights])
 
     # Hull cell k is the first simplex with infinity in slot k, and slots 0 and 1 swapped to face outward.
     slots = np.arange(dim + 1)

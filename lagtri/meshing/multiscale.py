@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from . import priority
 from .cell_search import find_cells
-from .grid import kuhn_cells
+from .grid import grid, kuhn_cells
 from .growth import Start, grow, start_from
 from .history import RefinedMesh
 from .inputs import (
@@ -20,10 +20,12 @@ from .inputs import (
     as_weights,
     bounding_box,
     check_choice,
+    data_scales,
     max_cells,
 )
 from .mesh import Mesh
 
+_FAR = 10
 _RULES = {"fullest": priority.refine_fullest, "ratio": priority.refine_ratio}
 
 
@@ -37,7 +39,8 @@ def multiscale(
 ) -> RefinedMesh:
     """A conforming mesh of exactly `n_nodes` nodes that covers `x`, with about as many points in each cell.
 
-    Lengths are measured with each axis scaled to the range of the data, so units do not matter.
+    Lengths are measured with each axis scaled to the range of the data, so units do not matter; where
+    outliers make that range several times the bulk's, the bulk sets the scale.
 
     Args:
         x: points [m, d], or [m] in one dimension.
@@ -72,13 +75,21 @@ def multiscale(
         data, loads = data[loads > 0], loads[loads > 0]
     if isinstance(start, Mesh):
         return grow(_given_mesh(start, data, loads), n_nodes, _RULES[rule])
+    scales = data_scales(data, np.array([low, high]))
+    ticks = [_ticks(*axis) for axis in zip(data.T, low, high, scales, strict=True)]
+    if start == "box" and 2**dim < math.prod(map(len, ticks)) <= n_nodes:
+        first = _given_mesh(grid(*ticks), data, loads)
+        unit = (first.points - low) / scales
+        return grow(first._replace(unit=unit / unit.max()), n_nodes, _RULES[rule])
     unit, cells, homes, barycentric = (_kuhn_box if start == "box" else _corner_simplex)(
         (data - low) / (high - low)
     )
     points = np.where(unit == 1, high, low + unit * (high - low))
-    return grow(
-        Start(points, unit, cells, homes, np.column_stack([barycentric, loads])), n_nodes, _RULES[rule]
+    stretch = (high - low) / scales
+    first = Start(
+        points, unit * (stretch / stretch.max()), cells, homes, np.column_stack([barycentric, loads])
     )
+    return grow(first, n_nodes, _RULES[rule])
 
 
 def _given_mesh(mesh: Mesh, data: Floats, loads: Floats) -> Start:
@@ -96,6 +107,18 @@ def _roomy_box(data: Floats) -> tuple[Floats, Floats]:
     magnitude = np.maximum(-low, high)
     margin = np.where(high - low <= 64 * EPS * magnitude, np.maximum(0.5, magnitude * 2.0**-20), 0.0)
     return low - margin, high + margin
+
+
+def _ticks(column: Floats, low: float, high: float, scale: float) -> list[float]:
+    """The ends of an axis and, where outliers lie far beyond the bulk, the ends of that.
+
+    Without those, slivers from the outliers would run through the bulk along the sides of the box.
+    """
+    if high - low <= _FAR * scale:
+        return [low, high]
+    bulk = column[np.abs(column - np.median(column)) <= 2 * scale]
+    inner = [end for end, outer in ((bulk.min(), low), (bulk.max(), high)) if abs(end - outer) > scale]
+    return sorted({low, high, *inner})
 
 
 def _kuhn_box(unit: Floats) -> tuple[np.ndarray, ...]:

@@ -60,7 +60,16 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
         starts = np.pad(np.bincount(cells.ravel()).cumsum(), (1, 0))
         ruppert.smooth(mesh, corners, starts, np.argsort(cells.ravel()))
         ruppert.flip_all(mesh)
-    return Mesh(mesh.points[: mesh.made[NODES]], cells)
+    result = Mesh(mesh.points[: mesh.made[NODES]], cells)
+    lengths = np.linalg.norm(np.diff(result.points[result.edges], axis=1)[:, 0], axis=1)
+    unused = np.flatnonzero(np.bincount(cells.ravel(), minlength=result.n_nodes) == 0)
+    for node in [*unused, *result.edges[lengths < shortest, 0]][:1]:
+        warnings.warn(
+            f"near {result.points[node].tolist()} the polygon has a detail about as fine as the rounding "
+            "of its coordinates, where the mesh is thin or leaves out a hairline. Try shapely.set_precision",
+            stacklevel=2,
+        )
+    return result
 
 
 def as_region(geometry: Any) -> Any:

@@ -9,10 +9,12 @@ from .delaunay import delaunay
 from .duplicates import number_points
 from .inputs import Floats, Ints, as_count, as_points
 from .mesh import Mesh
+from .surface import boundary_triangles
 
 _USUAL_NODES = (2000, 8000, 32_000, 128_000)
 _MAX_NODES = 1_000_000
 _GOOD_ERROR = 0.005
+_GOOD_AREA_ERROR = 0.02
 _RAYS_AT_ONCE = 20_000
 # Rays along this slant meet no edge of a solid that is drawn upright.
 _SLANT = np.array([0.0137429, 0.0291713])
@@ -39,8 +41,11 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
 
     Args:
         n_nodes: roughly how many nodes, though every vertex of the surface is one. By default 2,000, or up to
-            128,000 if it takes that to get the volume within 0.5%. A larger error gives a warning.
+            128,000 if it takes that to get the volume within 0.5% and the surface's area within 2%. Larger
+            errors give a warning.
     """
+    import trimesh
+
     closed = _closed(surface)
     if n_nodes is not None and not 4 <= as_count(n_nodes, "n_nodes") <= _MAX_NODES:
         raise ValueError(f"n_nodes must be from 4 to {_MAX_NODES:,}, not {n_nodes:,}")
@@ -49,11 +54,13 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
         cells = hull.simplices[_is_inside(closed, hull.points[hull.simplices].mean(axis=1))]
         used, cells = np.unique(cells, return_inverse=True)
         mesh = SolidMesh(hull.points[used], cells.reshape(-1, 4), _enclosed_volume(closed))
-        if abs(mesh.volume_error) <= _GOOD_ERROR:
+        # Cells that bridge a narrow gap add little volume, but they bury its walls.
+        area_error = trimesh.triangles.area(mesh.points[boundary_triangles(mesh)]).sum() / closed.area - 1
+        if abs(mesh.volume_error) <= _GOOD_ERROR and abs(area_error) <= _GOOD_AREA_ERROR:
             return mesh
     warnings.warn(
-        f"the tetrahedra's volume is off by {mesh.volume_error:+.1%}: the solid has details finer than "
-        f"{mesh.n_nodes:,} nodes resolve, or bodies that overlap",
+        f"the mesh's volume is off by {mesh.volume_error:+.1%} and its surface by {area_error:+.1%}: "
+        f"the solid has walls or gaps finer than {mesh.n_nodes:,} nodes resolve, or bodies that overlap",
         stacklevel=2,
     )
     return mesh
@@ -79,10 +86,7 @@ def _closed(surface: Any) -> Any:
     if len(closed.vertices) > _MAX_NODES:
         raise ValueError(f"too many vertices: {len(closed.vertices):,}, and the limit is {_MAX_NODES:,}")
     if faulty := (np.bincount(closed.edges_unique_inverse) != 2).sum():
-        raise ValueError(
-            "it is an open surface in 3-D: neither parallel to a coordinate plane nor watertight (edges "
-            f"without exactly two triangles: {faulty:,})"
-        )
+        raise ValueError(f"it is an open surface in 3-D (edges without exactly two triangles: {faulty:,})")
     if not closed.is_winding_consistent:
         raise ValueError("the surface's triangles do not all face the same way: try Trimesh.fix_normals()")
     if not _enclosed_volume(closed) > 1e-12 * closed.area**1.5:

@@ -20,7 +20,10 @@ def locator_on(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
     key = device, len(locator)  # one that has the boundary's faces is longer
     if key not in copies:
         with torch.inference_mode(False):  # later calls may need to save it for backward
-            copies[key] = torch.from_numpy(locator).to(device)
+            copy = torch.from_numpy(locator).to(device)
+        if type(copy) is not Tensor:  # a stand-in from tracing must not outlive it
+            return copy
+        copies[key] = copy
     return copies[key]
 
 

@@ -64,6 +64,10 @@ class MeshModule(nn.Module):
         keys = prefix + "mesh_point_bits", prefix + "mesh_simplices"
         if all(key in state for key in keys):
             bits, simplices = (state.pop(key).numpy(force=True) for key in keys)
+            if bits.dtype != np.int64:
+                raise ValueError(
+                    f"{keys[0]} must stay int64, but is {bits.dtype}: cast or average only weights"
+                )
             self._load_mesh(bits.view(np.float64), simplices)
         else:
             missing.extend(key for key in keys if key not in state)

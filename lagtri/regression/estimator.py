@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from .._files import FilePath
 from ..kernels import arrays
 from ..meshing import Mesh, multiscale
+from ..meshing.duplicates import number_points
 from ..meshing.inputs import Floats, as_count, as_floats, as_points, as_weights
 from .least_squares import PenalisedFit
 from .model_file import read_model, write_model
@@ -31,7 +32,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     Beyond the box round the training data it predicts the value at the nearest point of that box.
 
     Args:
-        n_nodes: nodes of the mesh. By default one for every four rows, up to a size that solves quickly.
+        n_nodes: nodes of the mesh. By default one for every four distinct rows, up to a cap.
         smoothing: weight of the penalty on bending, where 1 makes it as large as the data's term.
             "auto" chooses it by generalised cross-validation.
 
@@ -45,22 +46,23 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.n_nodes = n_nodes
         self.smoothing = smoothing
 
-    def fit(self, x: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit y [m] or [m, c] at x [m, d]. Rows of weight 0 are left out."""
+    def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
+        """Fit y [m] or [m, c] at X [m, d]. Rows of weight 0 are left out."""
         automatic = isinstance(self.smoothing, str) and self.smoothing == "auto"
         if not (automatic or (isinstance(self.smoothing, numbers.Real) and 0 <= self.smoothing <= 1e12)):
             raise ValueError(f'smoothing must be "auto" or a number from 0 to 1e12, not {self.smoothing!r}')
-        points, targets = as_points(x, "x"), _as_targets(y)
+        points, targets = as_points(X, "X"), _as_targets(y)
         if len(targets) != len(points):
-            raise ValueError(f"x has {len(points):,} rows, but y has {len(targets):,}")
+            raise ValueError(f"X has {len(points):,} rows, but y has {len(targets):,}")
         weights = as_weights(sample_weight, len(points), "sample_weight")
         if not weights.all():
             points, targets, weights = (array[weights > 0] for array in (points, targets, weights))
 
+        points, table, weights = _merge_repeats(points, targets.reshape(len(points), -1), weights)
         mesh = multiscale(points, self._node_count(*points.shape), weights=weights)
-        problem = PenalisedFit(mesh, points, targets.reshape(len(points), -1), weights)
+        problem = PenalisedFit(mesh, points, table, weights)
         solution = problem.solve_best() if automatic else problem.solve(float(self.smoothing))
-        validate_data(self, x if hasattr(x, "columns") else points, skip_check_array=True)
+        validate_data(self, X if hasattr(X, "columns") else points, skip_check_array=True)
         self.mesh_: Mesh = mesh
         self.values_ = np.ascontiguousarray(solution.values).reshape(-1, *targets.shape[1:])
         self.smoothing_ = solution.smoothing
@@ -76,16 +78,16 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             )
         return self.n_nodes
 
-    def predict(self, x: ArrayLike) -> Floats:
-        """[q] or [q, c] at x [q, d]. A row with NaN gives NaN."""
+    def predict(self, X: ArrayLike) -> Floats:
+        """[q] or [q, c] at X [q, d]. A row with NaN gives NaN."""
         check_is_fitted(self)
-        if hasattr(x, "columns"):
-            validate_data(self, x, reset=False, skip_check_array=True)
-        points, dim = as_floats(x, "x"), self.mesh_.dim
+        if hasattr(X, "columns"):
+            validate_data(self, X, reset=False, skip_check_array=True)
+        points, dim = as_floats(X, "X"), self.mesh_.dim
         if points.ndim == dim == 1:
             points = points[:, None]
         if points.ndim != 2 or points.shape[1] != dim:
-            raise ValueError(f"x must have shape [q, {dim}], as in fit, but has {points.shape}")
+            raise ValueError(f"X must have shape [q, {dim}], as in fit, but has {points.shape}")
         table = self.values_.reshape(self.mesh_.n_nodes, -1)
         predictions = arrays.interpolate(self.mesh_, table, points, "nearest")
         return predictions.reshape(len(points), *self.values_.shape[1:])
@@ -138,3 +140,17 @@ def _as_targets(y: Any) -> Floats:
         row = np.argwhere(~np.isfinite(targets))[0, 0]
         raise ValueError(f"y is non-finite in row {row}: {targets[row].tolist()}")
     return targets
+
+
+def _merge_repeats(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
+    """One row per place, with the mean target [n, c] and the total weight. The optimum stays the same."""
+    number, first = number_points(x)
+    weights = weights / weights.max()
+    if len(first) == len(x):
+        return x, y, weights
+    totals = np.bincount(number, weights).astype(np.float64)
+    return (
+        x[first],
+        np.column_stack([np.bincount(number, weights * column) / totals for column in y.T]),
+        totals,
+    )

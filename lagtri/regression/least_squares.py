@@ -7,7 +7,7 @@ from scipy.sparse.linalg import splu
 
 from ..kernels.arrays import design_matrix
 from ..meshing import Mesh
-from ..meshing.inputs import Floats
+from ..meshing.inputs import Floats, data_scales
 from .penalty import bending, stretching
 
 # A trace of stretching makes the system definite when the data do not fix a plane.
@@ -15,6 +15,7 @@ _STRETCHING = 1e-9
 # Bending alone carries slopes on across empty regions: the land beside the Baja soundings rose to 10,600 m.
 # This much stretching at nodes without data brings that near 1,300 m at the same held-out error.
 _EMPTY_STRETCHING = 0.01
+_NEAR = 1e-3  # of the data's range
 _PROBES = 8
 # Plain cross-validation undersmooths now and then; counting degrees of freedom this much more cures it.
 _CAUTION = 1.4
@@ -25,6 +26,15 @@ class Solution(NamedTuple):
     values: Floats  # [n, c]
     smoothing: float
     score: float  # generalised cross-validation; lower is better
+
+
+def _count_independent(x: Floats, y: Floats, mesh: Mesh) -> int:
+    """Rows that repeat a target at nearly the same place are one observation. Counted as several, they would
+    confirm each other, and an exact fit that swings wildly between them would score best."""
+    places = np.floor((x - mesh.bounds[0]) / data_scales(x, mesh.bounds) / _NEAR)
+    mix = np.sqrt([2, 3, 5, 7, 11, 13][: mesh.dim])
+    count = len(np.unique(places @ mix + 1j * y.sum(axis=1)))
+    return count if 2 * len(np.unique(y.sum(axis=1))) > count else len(x)  # a few levels repeat by chance
 
 
 class PenalisedFit:
@@ -41,16 +51,17 @@ class PenalisedFit:
         self.scale = np.abs(targets).max(axis=0)  # outputs then count alike, whatever their units
         self.scale[self.scale == 0] = 1
         self.targets = targets / self.scale
+        self.independent = _count_independent(x, y, mesh)
         self.design = design_matrix(mesh, x, "nearest")
         self.design.data *= roots.repeat(mesh.dim + 1)
         self.moments = self.design.T @ self.targets
 
-        gram, penalty = self.design.T @ self.design, bending(mesh)
+        gram, penalty = self.design.T @ self.design, bending(mesh, data_scales(x, mesh.bounds))
         typical = gram.trace() / mesh.n_nodes
         self.fixed = (gram + _STRETCHING * typical * stretching(mesh.edges, mesh.n_nodes)).tocsc()
         empty_edges = mesh.edges[(gram.diagonal()[mesh.edges] == 0).any(axis=1)]
         self.levelling = (_EMPTY_STRETCHING * typical * stretching(empty_edges, mesh.n_nodes)).tocsc()
-        self.penalty = (penalty * (gram.trace() / (penalty.trace() or 1))).tocsc()
+        self.penalty = (penalty * (typical / (np.median(penalty.diagonal()) or 1))).tocsc()
         # Hutchinson's estimate of the degrees of freedom; the same probes serve every smoothing.
         signs = np.random.default_rng(0).integers(2, size=(_PROBES, len(x)), dtype=np.int8) * 2 - 1
         self.probes = np.column_stack([self.design.T @ row for row in signs])
@@ -62,7 +73,7 @@ class PenalisedFit:
         )
         values = factors.solve(self.moments)
         freedom = (self.probes * factors.solve(self.probes)).sum() / _PROBES
-        left = 1 - _CAUTION * freedom / len(self.targets)
+        left = 1 - _CAUTION * freedom / self.independent
         error = ((self.design @ values - self.targets) ** 2).mean()
         return Solution(self.mean + values * self.scale, smoothing, error / left**2 if left > 0 else np.inf)
 

@@ -1,4 +1,4 @@
-"""Quadratic penalties on nodal values. Lengths are measured with the mesh's box scaled to a unit cube."""
+"""Quadratic penalties on nodal values."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -14,12 +14,12 @@ def _sum_of_squares(nodes: Ints, coefficients: Floats, n_nodes: int) -> csr_arra
     return (rows.T @ rows).tocsr()
 
 
-def bending(mesh: Mesh) -> csr_array:
-    """The squared jumps of the slope across facets [n, n]. Only linear functions cost nothing."""
+def bending(mesh: Mesh, scales: Floats) -> csr_array:
+    """The squared jumps of the slope across facets [n, n], in units of scales [d]. Planes cost nothing."""
     dim = mesh.dim
-    width = np.ptp(mesh.bounds, axis=0)
     corners = mesh.points[mesh.simplices]
-    inverse = np.linalg.inv((corners[:, 1:] - corners[:, :1]) / width).transpose(0, 2, 1)
+    edges = (corners[:, 1:] - corners[:, :1]) / scales
+    volumes, inverse = np.abs(np.linalg.det(edges)), np.linalg.inv(edges).transpose(0, 2, 1)
     gradients = np.concatenate([-inverse.sum(axis=1, keepdims=True), inverse], axis=1)  # [t, d + 1, d]
 
     cell, slot = np.nonzero(mesh.neighbors > np.arange(mesh.n_cells)[:, None])
@@ -30,7 +30,7 @@ def bending(mesh: Mesh) -> csr_array:
         [np.einsum("fkd,fd->fk", gradients[c], n) for c, n in ((cell, normal), (other, -normal))]
     )
     # Each squared jump counts by the linear size of its cells, so fine cells bend more freely.
-    volume = (mesh.volumes[cell] + mesh.volumes[other]) / width.prod()
+    volume = volumes[cell] + volumes[other]
     jumps *= (volume ** (1 / (2 * dim)))[:, None]
     return _sum_of_squares(np.hstack([mesh.simplices[cell], mesh.simplices[other]]), jumps, mesh.n_nodes)
 

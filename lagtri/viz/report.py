@@ -4,7 +4,6 @@ import io
 from pathlib import Path
 from typing import Any
 
-from matplotlib.backend_bases import FigureCanvasBase
 from matplotlib.figure import Figure
 
 from .._files import write_atomically
@@ -15,7 +14,7 @@ from .mesh import plot_mesh
 
 def picture_format(path: Path) -> str:
     suffix = path.suffix.lower().removeprefix(".")
-    if suffix not in FigureCanvasBase.get_supported_filetypes():
+    if suffix not in ("png", "svg", "pdf", "jpg", "jpeg", "webp", "tif", "tiff"):
         raise ValueError(f"{path} needs the ending of a picture format, such as .png, .svg or .pdf")
     return suffix
 

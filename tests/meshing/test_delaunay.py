@@ -98,6 +98,31 @@ def test_repeats_are_merged_with_a_map(dim):
     assert_every_point_is_a_node(mesh)
 
 
+def test_lines_of_readings_at_a_few_timestamps():
+    mesh = delaunay(grid(1.7e15 + 1e3 * np.arange(8), np.linspace(0, 1, 1001)).points)
+    assert mesh.n_cells == 2 * 7 * 1000
+    assert_every_point_is_a_node(mesh)
+
+
+@pytest.mark.parametrize("decimals", [6, 7, 8])
+def test_the_hull_of_a_rounded_grid_is_covered(decimals):
+    points = meshes.transformed(grid(range(50), range(50)), 1, [512345.6, 5403210.7], True).points.round(
+        decimals
+    )
+    middles = points[ConvexHull(points - points[0]).simplices].mean(axis=1)
+    assert not np.isnan(lagtri.griddata(points, points[:, 0], middles)).any()
+
+
+@pytest.mark.parametrize("decimals", [11, 12, 13, 14])
+@pytest.mark.parametrize("dim", [2, 3, 4])
+def test_a_grid_and_its_rounded_copy(dim, decimals):
+    points = meshes.transformed(grid(*[range(3)] * dim), rotate=True).points
+    points = np.vstack([points, points.round(decimals)])
+    mesh = delaunay(points)
+    assert_allclose(lagtri.interpolate(mesh, mesh.points, points, "raise"), points, atol=1e-10)
+    assert len(np.unique(mesh.simplices)) == mesh.n_nodes
+
+
 def test_axes_in_different_units_are_rescaled():
     points = np.random.default_rng(0).random((100, 2))
     expected = as_set(Delaunay(points / np.ptp(points, axis=0)).simplices)

@@ -1,5 +1,6 @@
 import itertools
 import json
+import re
 import warnings
 
 import meshio
@@ -109,8 +110,8 @@ def test_straightening_says_what_it_loses(tmp_path):
 
 
 def test_cells_that_cannot_be_used_are_named(tmp_path):
-    with pytest.raises(ValueError, match="type 'polygon'"):
-        read_blocks(tmp_path, SQUARE, [("triangle", [[0, 1, 2]]), ("polygon", [[0, 1, 2, 3]])])
+    with pytest.raises(ValueError, match="type 'VTK_LAGRANGE_TRIANGLE'"):
+        read_blocks(tmp_path, SQUARE, [("triangle", [[0, 1, 2]]), ("VTK_LAGRANGE_TRIANGLE", [[0, 2, 3]])])
     with pytest.raises(ValueError, match="open surface in 3-D"):
         read_blocks(tmp_path, SQUARE + np.eye(4, 3, k=2), [("quad", [range(4)])])
 
@@ -140,10 +141,47 @@ def test_a_file_cut_short_is_a_value_error(tmp_path, name):
     else:
         meshing.write(mesh, path)
     content = path.read_bytes()
-    for size in range(0, len(content) - 20, len(content) // 30):
+    for size in [*range(0, len(content) - 20, len(content) // 30), *[-5] * name.endswith(("off", "ply"))]:
         path.write_bytes(content[:size])
         with pytest.raises(ValueError, match=name):
             meshing.read(path)
+
+
+CORNERS = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
+MSH = (
+    "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n4\n1 0 0 0\n2 1 0 0\n3 1 1 0\n4 0 1 0\n$EndNodes\n"
+    "$Elements\n{}\n1 2 2 1 1 1 2 3\n2 2 2 2 1 1 2 3\n3 2 2 1 1 1 3 4\n$EndElements\n"
+)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "n_nodes", "area"),
+    [
+        ("a.obj", CORNERS + "usemtl a\n  f 1/1 2/1 3/1 # first\r\nusemtl b\nf\t1//1\t3//1 \\\n4//1", 4, 1),
+        ("a.obj", CORNERS + "f -4 -3 -2 -1\nv 2 0 0\nf 2 -1 3\n", 5, 1.5),
+        ("a.obj", CORNERS + "v .5 .2 0\nf 4 1 2 3 5\n", 5, 0.6),
+        ("a.off", "OFF 5 1 0\n" + CORNERS.replace("v ", "") + ".5 .2 0\n5 3 0 1 2 4 255 0 0\n", 5, 0.6),
+        ("a.msh", MSH.format(3), 4, 1),
+    ],
+)
+def test_text_as_tools_and_people_write_it(tmp_path, name, text, n_nodes, area):
+    (tmp_path / name).write_text(text)
+    mesh = meshing.read(tmp_path / name)
+    assert (mesh.n_nodes, mesh.volumes.sum()) == (n_nodes, pytest.approx(area))
+
+
+def test_cells_that_a_parser_would_pass_over_are_noticed(tmp_path):
+    meshing.write(meshes.figure_2(), tmp_path / "a.vtu")
+    pieces = re.sub(r"(?s)<Piece.*</Piece>", lambda piece: 2 * piece[0], (tmp_path / "a.vtu").read_text())
+    for name, text, cause in (("a.vtu", pieces, "2 pieces"), ("a.msh", MSH.format(2), "2 of its 3 cells")):
+        (tmp_path / name).write_text(text)
+        with pytest.raises(ValueError, match=cause):
+            meshing.read(tmp_path / name)
+
+
+def test_a_solid_at_map_coordinates_keeps_its_three_axes(tmp_path):
+    trimesh.creation.box([10, 2, 4]).apply_translation([512_000, 5_403_000, 100]).export(tmp_path / "a.obj")
+    assert_allclose(meshing.read(tmp_path / "a.obj", n_nodes=200).volumes.sum(), 80)
 
 
 def test_a_missing_file_and_a_pickle(tmp_path):
@@ -157,9 +195,10 @@ def test_a_missing_file_and_a_pickle(tmp_path):
 def test_polygon_files(tmp_path):
     parts = [shapely.box(0, 0, 2, 2) - shapely.box(0.5, 0.5, 1, 1), shapely.box(2, 0, 3, 1)]
     features = [{"type": "Feature", "properties": {}, "geometry": part.__geo_interface__} for part in parts]
+    features.append({"type": "Feature", "properties": {}, "geometry": None})
     texts = {
         "a.geojson": "\ufeff" + json.dumps({"type": "FeatureCollection", "features": features}),
-        "a.WKT": shapely.force_3d(shapely.MultiPolygon(parts), 4).wkt.lower() + "\r\n",
+        "a.WKT": "SRID=4326;" + shapely.force_3d(shapely.MultiPolygon(parts), 4).wkt.lower() + "\r\n",
         "lines.wkt": "\n\n".join(part.wkt for part in parts),
     }
     for name, text in texts.items():

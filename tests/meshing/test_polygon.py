@@ -42,6 +42,7 @@ def test_covers_exactly_with_good_shapes(polygon):
     assert smallest_angles(mesh).min() >= 25
 
 
+@pytest.mark.filterwarnings("ignore:near .* the polygon has a detail")
 @given(seed=st.integers(0, 10**6), snap=st.sampled_from([0, 0.05]))
 def test_unions_of_random_triangles(seed, snap):
     triangles = shapely.polygons(np.random.default_rng(seed).random((6, 3, 2)))
@@ -61,6 +62,11 @@ def test_thin_triangles_stay_near_sharp_corners():
 def test_parts_that_touch_or_overlap_are_joined():
     parts = shapely.MultiPolygon([box(0, 0, 1, 1), box(1, 0, 2, 1), box(1.5, 0.5, 3, 1)])
     assert_covers_exactly(from_polygon(parts, 100), shapely.union_all(parts.geoms))
+
+
+def test_a_hairline_is_warned_of():
+    with pytest.warns(UserWarning, match="as fine as the rounding"):
+        from_polygon(Polygon([(0, 0), (1, 0), (1, 1 - 1e-15), (2, 2), (1 - 1e-15, 1), (0, 1)]))
 
 
 def test_too_few_nodes_still_cover_and_warn():

@@ -43,6 +43,12 @@ def test_a_cavity_stays_open():
     assert_array_equal(inside, abs(np.abs(x).max(axis=1) - 0.75) < 0.25)
 
 
+def test_a_narrow_gap_is_kept_open_or_warned_of():
+    pair = creation.box() + creation.box().apply_translation([1.003, 0, 0])
+    with pytest.warns(UserWarning, match="walls or gaps finer"):
+        meshing.from_solid(pair, 2000)
+
+
 def test_a_large_volume_error_warns():
     with pytest.warns(UserWarning, match="volume is off by -"):
         meshing.from_solid(creation.box() + creation.box().apply_translation([0.3, 0.2, 0.1]), 500)

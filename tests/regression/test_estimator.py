@@ -38,7 +38,7 @@ def test_with_much_smoothing_it_is_a_plane():
 
 @pytest.mark.parametrize("dim", [1, 2, 3])
 def test_bending_is_free_for_linear_functions_only(dim):
-    spectrum = np.linalg.eigvalsh(bending(meshes.clustered(dim)).toarray())
+    spectrum = np.linalg.eigvalsh(bending(meshes.clustered(dim), np.ones(dim)).toarray())
     assert (spectrum < 1e-13 * spectrum.max()).sum() == dim + 1
 
 
@@ -74,6 +74,38 @@ def test_degenerate_data_fit(x):
     assert_allclose(LagRegressor().fit(x, y).predict(x), y, atol=0.05)
 
 
+def error_of(x, y):
+    fresh = np.random.default_rng(5).random((2000, 2))
+    return np.sqrt(np.mean((LagRegressor().fit(x, y).predict(fresh) - np.sin(3 * fresh).sum(axis=1)) ** 2))
+
+
+def test_repeated_rows_change_nothing():
+    x, y = wave()
+    assert error_of(x.repeat(5, axis=0), y.repeat(5)) == pytest.approx(error_of(x, y))
+
+
+def test_nearly_repeated_rows_do_not_make_it_overfit():
+    x, y = wave()
+    copies = x.repeat(5, axis=0) + 1e-6 * np.random.default_rng(1).normal(size=(2000, 2))
+    assert error_of(copies, y.repeat(5)) < 0.05  # the noise
+
+
+@pytest.mark.parametrize("outlier", [10, -999, 1e6])
+def test_one_far_input_does_not_cost_its_axis(outlier):
+    x, y = wave(2000)
+    assert error_of(np.vstack([x, [outlier, 0.5]]), np.append(y, 1)) < 2 * error_of(x, y)
+
+
+def test_extreme_units_and_missing_inputs():
+    x, y = wave()
+    model = LagRegressor().fit(X=x * 1e-60, y=y, sample_weight=np.full(len(y), 1e308))
+    assert model.score(x * 1e-60, y) > 0.9
+    assert np.isnan(model.predict(pd.DataFrame([[0, None], [0, 0]], dtype="Float64"))).tolist() == [
+        True,
+        False,
+    ]
+
+
 def test_levels_off_where_there_are_no_data():
     x = np.vstack([np.random.default_rng(0).random((3000, 2)) * 0.1, [[1, 1]]])
     y = np.sin(60 * x[:, 0]) * (x[:, 0] < 0.5)
@@ -93,7 +125,7 @@ def test_works_in_scikit_learn_and_torch():
 @pytest.mark.parametrize(
     ("options", "x", "y", "cause"),
     [
-        ({}, [[0], [np.nan]], [0, 1], "x has a coordinate that is non-finite in row 1"),
+        ({}, [[0], [np.nan]], [0, 1], "X has a coordinate that is non-finite in row 1"),
         ({}, [[0], [1]], [0, np.inf], "y is non-finite in row 1"),
         ({}, [[0], [1]], [0], "2 rows, but y has 1"),
         ({}, np.eye(7), np.ones(7), "7 dimensions"),

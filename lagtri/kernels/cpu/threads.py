@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -42,7 +43,10 @@ def run_tasks(task: Callable[[int], None], count: int, threads: int) -> None:
         for ticket in tickets:
             task(ticket)
 
-    helpers = [_pool().submit(work) for _ in range(threads - 1)]
+    helpers = []
+    with suppress(RuntimeError):  # once the main thread has ended, the pool takes no work
+        for _ in range(threads - 1):
+            helpers.append(_pool().submit(work))
     work()
     for helper in helpers:
         if not helper.cancel():

@@ -14,6 +14,7 @@ _KINDS = {
     "line": (1, 2),
     "triangle": (2, 3),
     "quad": (2, 4),
+    "polygon": (2, 0),  # any number
     "tetra": (3, 4),
     "pyramid": (3, 5),
     "wedge": (3, 6),
@@ -38,7 +39,7 @@ def join_blocks(points: Floats, blocks: list[tuple[str, Ints]]) -> Ints:
             raise ValueError(f"it has cells of type {name!r}, which lagtri cannot split into simplices")
         if nodes.min() < 0 or nodes.max() >= len(points):
             raise ValueError(f"node index out of range in its {name} cells: there are {len(points):,} nodes")
-        known.append((*_KINDS[kind], name, nodes.astype(np.int64)))
+        known.append((_KINDS[kind][0], _KINDS[kind][1] or nodes.shape[1], name, nodes.astype(np.int64)))
     dim = max((block[0] for block in known), default=0)
     if dim == 0:
         raise ValueError("it has no cells")
@@ -47,10 +48,12 @@ def join_blocks(points: Floats, blocks: list[tuple[str, Ints]]) -> Ints:
     for _, corners, _, nodes in (block for block in known if block[0] == dim):
         if corners == dim + 1:
             joined.append(nodes[:, :corners])
+        elif dim == 3:
+            joined.append(_split_solids(nodes[:, :corners]))
+        elif corners == 4:
+            joined.append(_split_quads(points, nodes[:, :4]))
         else:
-            joined.append(
-                _split_quads(points, nodes[:, :4]) if dim == 2 else _split_solids(nodes[:, :corners])
-            )
+            joined.extend(ring[_split_polygon(points[ring])] for ring in nodes)
     _warn_of_curves(points, dim, [block[1:] for block in known if block[0] == dim])
     return np.concatenate(joined)
 
@@ -61,6 +64,19 @@ def _split_quads(points: Floats, quads: Ints) -> Ints:
     normals = np.cross(np.roll(corners, -1, axis=1) - corners, np.roll(corners, 1, axis=1) - corners)
     first = (normals[:, 1] * normals[:, 3]).sum(axis=1) >= (normals[:, 0] * normals[:, 2]).sum(axis=1)
     return np.where(first[:, None], quads, np.roll(quads, -1, axis=1))[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
+
+
+def _split_polygon(ring: Floats) -> Ints:
+    """Triangles on the corners [k, 3] of a polygon that may be dented, facing the way that it does."""
+    import shapely
+
+    offsets = ring - ring[0]
+    normal = np.cross(offsets[:-1], offsets[1:]).sum(axis=0)
+    flat = np.delete(offsets, np.abs(normal).argmax(), axis=1)
+    number = {tuple(corner): k for k, corner in enumerate(flat)}
+    pieces = shapely.get_coordinates(shapely.constrained_delaunay_triangles(shapely.Polygon(flat)))
+    # In the ring's order, a triangle's corners turn the way that the ring does.
+    return np.sort(np.array([number[tuple(corner)] for corner in pieces], np.int64).reshape(-1, 4)[:, :3])
 
 
 def _split_solids(cells: Ints) -> Ints:
