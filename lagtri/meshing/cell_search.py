@@ -13,7 +13,7 @@ from .inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
 from .mesh import Mesh
 
 # A weight above -ON_FACET needs no second opinion from the next cell.
-ON_FACET = 2.0**-45
+ON_FACET = 2.0**-50
 # A coordinate's rounding is this many float64 steps at the mesh's scale, since it may be computed from the
 # nodes, and this many steps of its own dtype.
 MESH_STEPS, OWN_STEPS = 8, 2

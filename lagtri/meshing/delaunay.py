@@ -28,6 +28,7 @@ _CELLS_PER_POINT = {1: 1, 2: 2, 3: 7, 4: 32, 5: 190, 6: 1300}  # of random point
 # Above this many points insertion is several times faster than Qhull, whose time is also quadratic in the
 # points on one empty sphere. Below it, Qhull is done before the insertion has compiled.
 _QHULL_POINTS = 5000
+_BESIDE = 1e-8  # of the range
 _UNEVENNESS = 0.007  # of the weights that break ties: enough to outweigh the rounding of a grid's coordinates
 
 
@@ -36,7 +37,7 @@ class DelaunayMesh(Mesh):
 
     Attributes:
         node_of_input: [m], the node of each input point.
-        input_of_node: [n], the first input point at each node: `values[mesh.input_of_node]` are nodal values.
+        input_of_node: [n], the input point that each node is: `values[mesh.input_of_node]` are nodal values.
     """
 
     node_of_input: Ints
@@ -91,7 +92,25 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
                 break
         if not _has_pancakes(mesh, unit):
             break
-    return mesh
+    return _without_orphans(mesh, unit)
+
+
+def _without_orphans(mesh: DelaunayMesh, unit: Floats) -> DelaunayMesh:
+    """Merge each node that has only flat cells, and so no say in any value, into a node right beside it."""
+    from scipy.spatial import KDTree
+
+    kept = np.bincount(mesh.simplices[~mesh._shapes.flat].ravel(), minlength=mesh.n_nodes) > 0
+    if kept.all():
+        return mesh
+    gap, nearest = KDTree(unit[kept]).query(unit[~kept])
+    target = np.arange(mesh.n_nodes)
+    target[~kept] = np.where(gap < _BESIDE, np.flatnonzero(kept)[nearest], target[~kept])
+    kept = target == np.arange(mesh.n_nodes)
+    number = kept.cumsum() - 1
+    cells = number[mesh.simplices[kept[mesh.simplices].all(axis=1)]]
+    return DelaunayMesh(
+        mesh.points[kept], cells, number[target[mesh.node_of_input]], mesh.input_of_node[kept]
+    )
 
 
 def _has_many_ties(unit: Floats) -> bool:

@@ -113,14 +113,16 @@ def test_the_hull_of_a_rounded_grid_is_covered(decimals):
     assert not np.isnan(lagtri.griddata(points, points[:, 0], middles)).any()
 
 
+@pytest.mark.parametrize("offset", [0, 1e3])
 @pytest.mark.parametrize("decimals", [11, 12, 13, 14])
 @pytest.mark.parametrize("dim", [2, 3, 4])
-def test_a_grid_and_its_rounded_copy(dim, decimals):
+def test_a_grid_and_its_rounded_copy(dim, decimals, offset):
     points = meshes.transformed(grid(*[range(3)] * dim), rotate=True).points
-    points = np.vstack([points, points.round(decimals)])
+    points = np.vstack([points, points.round(decimals)]) + offset
     mesh = delaunay(points)
     assert_allclose(lagtri.interpolate(mesh, mesh.points, points, "raise"), points, atol=1e-10)
-    assert len(np.unique(mesh.simplices)) == mesh.n_nodes
+    assert_allclose(mesh.points[mesh.node_of_input], points, rtol=0, atol=1e-9)
+    assert_every_point_is_a_node(mesh)
 
 
 def test_axes_in_different_units_are_rescaled():
