@@ -87,6 +87,17 @@ def _search_faces(axes: Axes, locator: Pointer, point: Pointer, excess: Pointer,
     return best
 
 
+@inline
+def _is_covered(axes: Axes, locator: Pointer, point: Pointer) -> bool:
+    """Whether any cell's box comes near a point of the bounding box (locator/cover.py)."""
+    header, side = view(locator, np.float64), locator[layout.COVER_SIDE]
+    bucket = 0
+    for j in range(len(axes)):
+        low, high = header[layout.LOW + j], header[layout.HIGH + j]
+        bucket = bucket * (side + 2) + int((point[j] - low) * (side / (high - low)))
+    return view(section(locator, layout.COVER), np.int32)[bucket] > 0
+
+
 @subroutine
 def settle(
     axes: Axes,
@@ -109,7 +120,7 @@ def settle(
         clamped |= (abs(excess[j]) > rounding[j]) << j
 
     if not is_nan and (rule == layout.NEAREST or not clamped):
-        if cell < 0:
+        if cell < 0 and _is_covered(axes, locator, point):
             cell = search_cells(
                 axes,
                 section(locator, layout.RECORDS),

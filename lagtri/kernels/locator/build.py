@@ -11,6 +11,7 @@ from ...meshing.cell_search import mesh_rounding
 from ...meshing.cell_tree import build_cell_tree
 from ..cpu.threads import over_rows
 from . import layout
+from .cover import build_cover
 from .face_tree import NO_FACES, build_face_tree
 from .grid import build_grid, centre_seeds
 
@@ -33,6 +34,7 @@ def build_locator(mesh: Mesh, with_faces: bool) -> NDArray[np.int64]:
     corners = mesh.points.take(mesh.simplices, axis=0)
     tree = build_cell_tree(corners, mesh._records, cells)
     grid = build_grid(corners, cells, mesh.bounds)
+    cover, side = build_cover(corners if len(cells) == mesh.n_cells else corners[cells], mesh.bounds)
     faces = build_face_tree(mesh) if with_faces else NO_FACES
 
     locator = _pack(
@@ -44,9 +46,11 @@ def build_locator(mesh: Mesh, with_faces: bool) -> NDArray[np.int64]:
             layout.SENSITIVITY: [mesh._shapes.sensitivity],
             layout.FACE_BOXES: [faces.boxes],
             layout.POINTS: [mesh.points],
+            layout.COVER: [cover],
         }
     )
     locator[[layout.N_CELLS, layout.FACE_LEAVES, layout.FACES_PER_LEAF]] = mesh.n_cells, *faces[2:]
+    locator[layout.COVER_SIDE] = side
     for start, values in {
         layout.LOW: mesh.bounds[0],
         layout.HIGH: mesh.bounds[1],

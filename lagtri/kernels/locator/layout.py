@@ -14,14 +14,16 @@ CELL_ORDER = 3
 SENSITIVITY = 4  # of each cell (meshing/factors.py)
 FACE_BOXES = 5  # face_tree.py
 POINTS = 6
+COVER = 7  # int32 counts (cover.py)
 
 # Integer header words.
-N_CELLS = 7
-FACE_LEAVES = 8  # a power of two, or 0 if the mesh fills its box or no rule needs the faces
-FACES_PER_LEAF = 9
+N_CELLS = 8
+FACE_LEAVES = 9  # a power of two, or 0 if the mesh fills its box or no rule needs the faces
+FACES_PER_LEAF = 10
+COVER_SIDE = 11
 
 # float64 header words, one per axis.
-LOW = 10
+LOW = 12
 HIGH = LOW + MAX_DIM
 BUCKETS = HIGH + MAX_DIM  # of the top grid
 BUCKETS_PER_UNIT = BUCKETS + MAX_DIM  # rounded down, so that HIGH is in the last bucket

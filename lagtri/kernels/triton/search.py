@@ -5,10 +5,14 @@ import triton.language as tl
 
 from .cell_search import search_cells
 from .records import (
+    COVER,
+    COVER_SIDE,
     FACE_BOXES,
     FACE_LEAVES,
     FACES_PER_LEAF,
     FAR,
+    HIGH,
+    LOW,
     N_CELLS,
     NEAREST,
     OWN_STEPS,
@@ -18,6 +22,7 @@ from .records import (
     ROUNDING,
     ZERO,
     any_lane,
+    as_int32,
     choose,
     dot,
     header_float,
@@ -108,6 +113,16 @@ def _search_faces(
 
 
 @triton.jit
+def _is_covered(locator: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tensor:
+    side = tl.load(locator + COVER_SIDE).to(tl.int32)
+    bucket = tl.zeros(mask.shape, tl.int32)
+    for j in tl.static_range(D):
+        low, high = header_float(locator, LOW + j), header_float(locator, HIGH + j)
+        bucket = bucket * (side + 2) + ((point[j] - low) * (side.to(tl.float64) / (high - low))).to(tl.int32)
+    return tl.load(as_int32(section(locator, COVER)) + bucket, mask, other=0) > 0
+
+
+@triton.jit
 def settle(
     locator: tl.tensor,
     query: tl.tuple,
@@ -131,7 +146,8 @@ def settle(
         excess += (beyond,)
     wanted = valid if RULE == NEAREST else valid & (clamped == 0)
 
-    cell, weights = search_cells(locator, point, rounding, cell, weights, wanted & (cell < 0), D, PRECISION)
+    unsure = _is_covered(locator, point, wanted & (cell < 0), D)
+    cell, weights = search_cells(locator, point, rounding, cell, weights, unsure, D, PRECISION)
     if RULE == NEAREST:
         lost = wanted & (cell < 0)
         face, weights = _search_faces(locator, point, excess, weights, lost, D)
