@@ -91,7 +91,7 @@ def main() -> None:
 
     for target, dim in itertools.product(options.targets, options.dims):
         # By default the variants take turns, and the most demanding one meets the highest dimension.
-        turns = [("float64", "nearest", 64), ("float32", "zero", 3), ("float32", "nearest", 1), variants[-3]]
+        turns = [("float64", "nearest", 64), ("float32", "nearest", 1), ("float32", "zero", 3), variants[-3]]
         for dtype, rule, channels in variants if options.all_variants else [turns[dim % 4]]:
             for call in launches(dim, getattr(torch, dtype), RULES[rule], channels):
                 kernel = compile_for(target, call)

@@ -7,6 +7,7 @@ import triton
 import triton.language as tl
 
 _INTERPRETER_BLOCK = 1024  # the interpreter's cost is per program
+_SEARCH_REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
 
 
 def launch(kernel: Any, rows: int, block: int | None, *args: Any, **constants: Any) -> None:
@@ -16,15 +17,15 @@ def launch(kernel: Any, rows: int, block: int | None, *args: Any, **constants: A
     """
     if rows == 0:
         return
+    # Fused multiply-adds would make the weights at a node inexact (meshing/factors.py).
+    options = {"BLOCK": _INTERPRETER_BLOCK, "num_warps": 4 if block else 1, "enable_fp_fusion": False}
     with torch.cuda.device_of(args[0]):
-        warps = 4 if block else 1
-        if triton.knobs.runtime.interpret:
-            block = _INTERPRETER_BLOCK
-        block = block or triton.runtime.driver.active.get_current_target().warp_size
-        # Fused multiply-adds would make the weights at a node inexact (meshing/factors.py).
-        kernel[(triton.cdiv(rows, block),)](
-            *args, rows, **constants, BLOCK=block, num_warps=warps, enable_fp_fusion=False
-        )
+        if not triton.knobs.runtime.interpret:
+            target = triton.runtime.driver.active.get_current_target()
+            options["BLOCK"] = block or target.warp_size
+            if block is None and target.backend == "cuda":
+                options["maxnreg"] = _SEARCH_REGISTERS
+        kernel[(triton.cdiv(rows, options["BLOCK"]),)](*args, rows, **constants, **options)
 
 
 @triton.jit
