@@ -36,6 +36,17 @@ def node_links(axes: Axes, nodes: Pointer, node: int) -> Pointer:
 
 
 @inline
+def axis_span(axes: Axes, corners: Pointer, cell: int, axis: int) -> tuple[float, float]:
+    """The interval that a cell covers along an axis, from the corners [t, d + 1, d] of all."""
+    d = len(axes)
+    low, high = np.inf, -np.inf
+    for k in range(d + 1):
+        value = corners[(cell * (d + 1) + k) * d + axis]
+        low, high = min(low, value), max(high, value)
+    return low, high
+
+
+@inline
 def _shadow(axes: Axes, corners: Pointer, cell: int, normal: Pointer) -> tuple[float, float]:
     """The interval that a cell covers along a normal."""
     d = len(axes)
@@ -81,10 +92,7 @@ def _choose_axis(axes: Axes, corners: Pointer, cells: Pointer, count: int, norma
     for j in range(d):
         lowest, highest, widths, centres = np.inf, -np.inf, 0.0, 0.0
         for i in range(count):
-            low, high = np.inf, -np.inf
-            for k in range(d + 1):
-                value = corners[(cells[i] * (d + 1) + k) * d + j]
-                low, high = min(low, value), max(high, value)
+            low, high = axis_span(axes, corners, cells[i], j)
             lowest, highest = min(lowest, low), max(highest, high)
             widths, centres = widths + (high - low), centres + (low + high) / 2
         if (highest - lowest) / widths > best:

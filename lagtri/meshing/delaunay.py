@@ -82,7 +82,7 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
     for unevenness in (0.0, _UNEVENNESS)[gridded:]:
         cells = frozen(insert_points(nodes / powers, powers / scales, unevenness).astype(np.int64))
         shapes = factorize(nodes, cells, box)[1]
-        # Drop thin cells generously, but only if every point of them stays inside to within rounding.
+        # Drop thin cells generously, but only if their centres stay inside to within rounding.
         for thinness in (1 / 64, 1 / 2):
             dropped = _rind(cells, shapes.flat | (shapes.sensitivity * EPS > thinness), len(nodes))
             mesh = DelaunayMesh(nodes, cells[~dropped], *maps)

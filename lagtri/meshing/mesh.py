@@ -103,6 +103,11 @@ class Mesh:
         return f"Mesh({self.dim}-D, {self.n_nodes:,} nodes, {self.n_cells:,} cells)"
 
 
+def edge_lengths(points: Floats, edges: Ints) -> Floats:
+    """The lengths [e] of edges [e, 2] between points [n, d]."""
+    return np.linalg.norm(points[edges[:, 1]] - points[edges[:, 0]], axis=1)
+
+
 def check_mesh(mesh: Any) -> None:
     if not isinstance(mesh, Mesh):
         raise TypeError(f"mesh must be a lagtri.Mesh, not {type(mesh).__name__}")

@@ -25,7 +25,7 @@ from .inputs import (
 )
 from .mesh import Mesh
 
-_FAR = 10
+_FAR = 10  # an axis this many times its bulk's scale has outliers that get cells of their own
 _RULES = {"fullest": priority.refine_fullest, "ratio": priority.refine_ratio}
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from . import ruppert
 from .duplicates import number_rows
 from .inputs import EPS, as_count, as_points
-from .mesh import Mesh
+from .mesh import Mesh, edge_lengths
 from .triangles import CELLS, NODES, Triangles
 
 _USUAL_NODES = 1000
@@ -61,7 +61,7 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
         ruppert.smooth(mesh, corners, starts, np.argsort(cells.ravel()))
         ruppert.flip_all(mesh)
     result = Mesh(mesh.points[: mesh.made[NODES]], cells)
-    lengths = np.linalg.norm(np.diff(result.points[result.edges], axis=1)[:, 0], axis=1)
+    lengths = edge_lengths(result.points, result.edges)
     unused = np.flatnonzero(np.bincount(cells.ravel(), minlength=result.n_nodes) == 0)
     for node in [*unused, *result.edges[lengths < shortest, 0]][:1]:
         warnings.warn(

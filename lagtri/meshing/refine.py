@@ -9,7 +9,7 @@ from . import priority
 from .growth import grow, start_from
 from .history import RefinedMesh
 from .inputs import as_array, check_cell_count
-from .mesh import Mesh, check_mesh
+from .mesh import Mesh, check_mesh, edge_lengths
 
 
 def refine(mesh: Mesh, cells: ArrayLike | None = None) -> RefinedMesh:
@@ -26,7 +26,7 @@ def refine(mesh: Mesh, cells: ArrayLike | None = None) -> RefinedMesh:
     start = start_from(mesh)
     if cells is None:
         check_cell_count(mesh.n_cells << mesh.dim, mesh.dim)
-        lengths = np.linalg.norm(np.diff(start.unit[mesh.edges], axis=1)[:, 0], axis=1)
+        lengths = edge_lengths(start.unit, mesh.edges)
         edges = mesh.edges[np.argsort(-lengths, kind="stable")]
         return grow(start, mesh.n_nodes + len(edges), partial(priority.split_edges, edges=edges))
     marked = np.flatnonzero(_as_mask(cells, mesh.n_cells)[~mesh._shapes.flat])

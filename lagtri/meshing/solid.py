@@ -49,11 +49,12 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
     closed = _closed(surface)
     if n_nodes is not None and not 4 <= as_count(n_nodes, "n_nodes") <= _MAX_NODES:
         raise ValueError(f"n_nodes must be from 4 to {_MAX_NODES:,}, not {n_nodes:,}")
+    enclosed, is_inside = _enclosed_volume(closed), _InsideTest(closed)
     for count in _USUAL_NODES if n_nodes is None else (n_nodes,):
-        hull = delaunay(_sample(closed, count), rescale=False)
-        cells = hull.simplices[_is_inside(closed, hull.points[hull.simplices].mean(axis=1))]
+        hull = delaunay(_sample(closed, enclosed, is_inside, count), rescale=False)
+        cells = hull.simplices[is_inside(hull.points[hull.simplices].mean(axis=1))]
         used, cells = np.unique(cells, return_inverse=True)
-        mesh = SolidMesh(hull.points[used], cells.reshape(-1, 4), _enclosed_volume(closed))
+        mesh = SolidMesh(hull.points[used], cells.reshape(-1, 4), enclosed)
         # Cells that bridge a narrow gap add little volume, but they bury its walls.
         area_error = trimesh.triangles.area(mesh.points[boundary_triangles(mesh)]).sum() / closed.area - 1
         if abs(mesh.volume_error) <= _GOOD_ERROR and abs(area_error) <= _GOOD_AREA_ERROR:
@@ -98,13 +99,13 @@ def _enclosed_volume(closed: Any) -> float:
     return abs(float(np.linalg.det(closed.triangles - closed.vertices[0]).sum())) / 6
 
 
-def _sample(closed: Any, count: int) -> Floats:
+def _sample(closed: Any, enclosed: float, is_inside: "_InsideTest", count: int) -> Floats:
     """About `count` evenly spaced points: the vertices, then on creases, on faces, and inside."""
     from scipy.spatial import KDTree
     from trimesh.sample import sample_surface
 
     # The spacing at which a body-centred lattice and the surface together have that many points.
-    roots = np.roots([2 * _enclosed_volume(closed), 0.5 * closed.area, 0, -count])
+    roots = np.roots([2 * enclosed, 0.5 * closed.area, 0, -count])
     spacing = 1 / roots.real.max()
 
     ends = closed.vertices[closed.face_adjacency_edges[closed.face_adjacency_angles > 1e-4]]
@@ -121,10 +122,12 @@ def _sample(closed: Any, count: int) -> Floats:
     for at, near in enumerate(KDTree(candidates).query_ball_point(candidates, 0.75 * spacing)):
         if not crowded[at]:
             crowded[near], crowded[at] = True, False
-    return np.vstack([points, candidates[~crowded], _lattice(closed, spacing, np.vstack([points, skin]))])
+    return np.vstack(
+        [points, candidates[~crowded], _lattice(closed, is_inside, spacing, np.vstack([points, skin]))]
+    )
 
 
-def _lattice(closed: Any, spacing: float, skin: Floats) -> Floats:
+def _lattice(closed: Any, is_inside: "_InsideTest", spacing: float, skin: Floats) -> Floats:
     """Points of a body-centred lattice that are inside, and clear of the points on the skin."""
     from scipy.spatial import KDTree
 
@@ -136,30 +139,37 @@ def _lattice(closed: Any, spacing: float, skin: Floats) -> Floats:
         size /= 2
         centres = (centres[:, None] + size * octants).reshape(-1, 3)
         near = tree.query(centres, distance_upper_bound=size + spacing)[0] < np.inf
-        centres = centres[near | _is_inside(closed, centres)]
+        centres = centres[near | is_inside(centres)]
     points = np.vstack([centres, centres + spacing / 2])
     points = points[tree.query(points, distance_upper_bound=0.55 * spacing)[0] == np.inf]
-    return points[_is_inside(closed, points)]
+    return points[is_inside(points)]
 
 
-def _is_inside(closed: Any, points: Floats) -> np.ndarray:
-    """Whether the surface winds round each point, from the signed crossings of a ray upward."""
-    import shapely
+class _InsideTest:
+    """Whether a closed surface winds round points [m, 3], from the signed crossings of a ray upward."""
 
-    def sheared(xyz: Floats) -> Floats:
-        moved = xyz - closed.vertices[0]
+    def __init__(self, closed: Any) -> None:
+        import shapely
+
+        self.origin = closed.vertices[0]
+        self.triangles = self._sheared(np.asarray(closed.triangles))
+        self.shadows = shapely.STRtree(shapely.linestrings(self.triangles[..., :2]))
+
+    def _sheared(self, xyz: Floats) -> Floats:
+        moved = xyz - self.origin
         moved[..., :2] -= _SLANT * moved[..., 2:]
         return moved
 
-    triangles, origins = sheared(np.asarray(closed.triangles)), sheared(points)
-    shadows = shapely.STRtree(shapely.linestrings(triangles[..., :2]))
-    winding = np.zeros(len(points))
-    for start in range(0, len(points), _RAYS_AT_ONCE):
-        batch = origins[start : start + _RAYS_AT_ONCE]
-        ray, face = shadows.query(shapely.points(batch[:, :2]))
-        x, y, z = (triangles[face] - batch[ray, None]).transpose(2, 1, 0)
-        areas = x[[1, 2, 0]] * y[[2, 0, 1]] - x[[2, 0, 1]] * y[[1, 2, 0]]
-        facing = (areas > 0).all(axis=0) * 1 - (areas < 0).all(axis=0)
-        above = (areas * z).sum(axis=0) * facing > 0
-        winding[start : start + len(batch)] = np.bincount(ray, facing * above, len(batch))
-    return winding != 0
+    def __call__(self, points: Floats) -> np.ndarray:
+        import shapely
+
+        winding = np.zeros(len(points))
+        for start in range(0, len(points), _RAYS_AT_ONCE):
+            batch = self._sheared(points[start : start + _RAYS_AT_ONCE])
+            ray, face = self.shadows.query(shapely.points(batch[:, :2]))
+            x, y, z = (self.triangles[face] - batch[ray, None]).transpose(2, 1, 0)
+            areas = x[[1, 2, 0]] * y[[2, 0, 1]] - x[[2, 0, 1]] * y[[1, 2, 0]]
+            facing = (areas > 0).all(axis=0) * 1 - (areas < 0).all(axis=0)
+            above = (areas * z).sum(axis=0) * facing > 0
+            winding[start : start + len(batch)] = np.bincount(ray, facing * above, len(batch))
+        return winding != 0

@@ -7,13 +7,14 @@ from scipy.sparse.linalg import splu
 
 from ..kernels.arrays import design_matrix
 from ..meshing import Mesh
+from ..meshing.duplicates import number_rows
 from ..meshing.inputs import Floats, data_scales
 from .penalty import bending, stretching
 
 # A trace of stretching makes the system definite when the data do not fix a plane.
 _STRETCHING = 1e-9
 # Bending alone carries slopes on across empty regions: the land beside the Baja soundings rose to 10,600 m.
-# This much stretching at nodes without data brings that near 1,300 m at the same held-out error.
+# This much stretching at nodes without data keeps it below 2,000 m at the same held-out error.
 _EMPTY_STRETCHING = 0.01
 _NEAR = 1e-3  # of the data's range
 _PROBES = 8
@@ -28,13 +29,12 @@ class Solution(NamedTuple):
     score: float  # generalised cross-validation; lower is better
 
 
-def _count_independent(x: Floats, y: Floats, mesh: Mesh) -> int:
+def _count_independent(unit: Floats, y: Floats) -> int:
     """Rows that repeat a target at nearly the same place are one observation. Counted as several, they would
     confirm each other, and an exact fit that swings wildly between them would score best."""
-    places = np.floor((x - mesh.bounds[0]) / data_scales(x, mesh.bounds) / _NEAR)
-    mix = np.sqrt([2, 3, 5, 7, 11, 13][: mesh.dim])
-    count = len(np.unique(places @ mix + 1j * y.sum(axis=1)))
-    return count if 2 * len(np.unique(y.sum(axis=1))) > count else len(x)  # a few levels repeat by chance
+    targets = y.sum(axis=1)
+    count = len(number_rows(np.column_stack([np.floor(unit / _NEAR), targets]))[1])
+    return count if 2 * len(np.unique(targets)) > count else len(y)  # a few levels repeat by chance
 
 
 class PenalisedFit:
@@ -51,12 +51,13 @@ class PenalisedFit:
         self.scale = np.abs(targets).max(axis=0)  # outputs then count alike, whatever their units
         self.scale[self.scale == 0] = 1
         self.targets = targets / self.scale
-        self.independent = _count_independent(x, y, mesh)
+        scales = data_scales(x, mesh.bounds)
+        self.independent = _count_independent((x - mesh.bounds[0]) / scales, y)
         self.design = design_matrix(mesh, x, "nearest")
         self.design.data *= roots.repeat(mesh.dim + 1)
         self.moments = self.design.T @ self.targets
 
-        gram, penalty = self.design.T @ self.design, bending(mesh, data_scales(x, mesh.bounds))
+        gram, penalty = self.design.T @ self.design, bending(mesh, scales)
         typical = gram.trace() / mesh.n_nodes
         self.fixed = (gram + _STRETCHING * typical * stretching(mesh.edges, mesh.n_nodes)).tocsc()
         empty_edges = mesh.edges[(gram.diagonal()[mesh.edges] == 0).any(axis=1)]

@@ -7,6 +7,7 @@ import numpy as np
 
 from ..._jit import Axes, address, kernel, stack
 from ...meshing.cell_search import MESH_STEPS, OWN_STEPS
+from ...meshing.cell_tree import axis_span
 from ...meshing.inputs import MAX_DIM, Floats, Ints
 
 _MAX_BUCKETS = 2**14
@@ -20,10 +21,7 @@ def _mark_corners(axes: Axes, corners: Floats, frame: Floats, side: int, marks: 
     first, past = stack(MAX_DIM, np.int64), stack(MAX_DIM, np.int64)
     for cell in range(len(corners)):
         for j in range(d):
-            low, high = np.inf, -np.inf
-            for k in range(d + 1):
-                value = address(corners)[(cell * (d + 1) + k) * d + j]
-                low, high = min(low, value), max(high, value)
+            low, high = axis_span(axes, address(corners), cell, j)
             first[j] = max((low - frame[2, j] - frame[0, j]) * frame[1, j], 0.0)
             past[j] = min((high + frame[2, j] - frame[0, j]) * frame[1, j] + 1, side + 1)
         for corner in range(1 << d):

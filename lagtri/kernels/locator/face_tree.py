@@ -15,6 +15,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...meshing import Mesh
+from ...meshing.duplicates import number_rows
 from ...meshing.factors import factorize
 from ...meshing.inputs import EPS, Floats, Ints, frozen
 
@@ -56,8 +57,7 @@ def _all_faces(facets: Ints) -> Ints:
     found = [facets]
     for size in range(dim - 1, 0, -1):
         faces = found[-1][:, list(itertools.combinations(range(size + 1), size))].reshape(-1, size)
-        faces = faces[np.lexsort(faces.T)]
-        found.append(faces[np.diff(faces, axis=0, prepend=-1).any(axis=1)])
+        found.append(faces[number_rows(faces)[1]])
     return np.concatenate([np.pad(f, ((0, 0), (0, dim + 1 - f.shape[1])), constant_values=-1) for f in found])
 
 

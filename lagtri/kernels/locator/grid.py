@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
+from ...meshing.cell_tree import axis_span
 from ...meshing.inputs import EPS, MAX_DIM, Floats, Ints
 from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, reach, section
 from . import layout
@@ -32,10 +33,10 @@ class Grid(NamedTuple):
 def _summarise(axes: Axes, corners: Floats, cells: Ints, centroids: Floats, extent: Floats) -> None:
     for i in range(len(cells)):
         for j in range(len(axes)):
-            low, high, total = np.inf, -np.inf, 0.0
+            low, high = axis_span(axes, address(corners), cells[i], j)
+            total = 0.0
             for k in range(len(axes) + 1):
-                value = address(corners)[(cells[i] * (len(axes) + 1) + k) * len(axes) + j]
-                low, high, total = min(low, value), max(high, value), total + value
+                total += address(corners)[(cells[i] * (len(axes) + 1) + k) * len(axes) + j]
             address(centroids)[i * len(axes) + j] = total / (len(axes) + 1)
             address(extent)[j] += high - low
 

@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from ..._files import FilePath, write_atomically
 from ..inputs import as_floats
-from ..mesh import Mesh, check_mesh
+from ..mesh import Mesh, check_mesh, edge_lengths
 from ..surface import positive_cells, to_trimesh
 from . import formats
 
@@ -48,10 +48,10 @@ def write(mesh: Mesh, path: FilePath, values: Values = None) -> None:
 def _volume_bytes(mesh: Mesh, ending: str, values: Values) -> bytes:
     import meshio
 
+    if not isinstance(values, Mapping):
+        values = {} if values is None else {"values": values}
     fields = {}
-    for name, given in (
-        {} if values is None else values if isinstance(values, Mapping) else {"values": values}
-    ).items():
+    for name, given in values.items():
         field = as_floats(given, f"values {name!r}")
         if field.ndim not in (1, 2) or len(field) != mesh.n_nodes:
             raise ValueError(
@@ -76,7 +76,7 @@ def _surface_bytes(mesh: Mesh, ending: str, values: ArrayLike | None) -> bytes:
         decimals = max(17 - int(np.log10(np.ptp(mesh.bounds, axis=0).min())), 1)
         return surface.export(file_type=ending[1:], digits=decimals).encode()
     moved = np.linalg.norm(mesh.points.astype(np.float32) - mesh.points, axis=1)[mesh.edges].max(axis=1)
-    if (moved > 0.01 * np.linalg.norm(np.diff(mesh.points[mesh.edges], axis=1)[:, 0], axis=1)).any():
+    if (moved > 0.01 * edge_lengths(mesh.points, mesh.edges)).any():
         raise ValueError(
             f"a {ending} file holds float32, which would move nodes by up to {moved.max():.2g} and distort "
             "cells: subtract the mesh's offset, or use .obj or .vtu"
