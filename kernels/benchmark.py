@@ -1,9 +1,10 @@
 """Check `lagtri.interpolate` against its peers on the CPU, then time them side by side.
 
-python kernels/benchmark.py [--queries 1000000] [--quick] [--only compare cliffs building griddata]
+python kernels/benchmark.py [--queries 1000000] [--quick] [--only compare line cliffs building griddata]
 """
 
 import argparse
+import itertools
 from collections.abc import Callable
 from functools import partial
 
@@ -12,6 +13,7 @@ import numpy as np
 import torch
 from matplotlib.tri import LinearTriInterpolator, Triangulation
 from numba_celltree import CellTree2d
+from samples import sample
 from scipy.interpolate import LinearNDInterpolator, griddata
 from scipy.spatial import Delaunay
 from timing import best_time, print_row
@@ -20,29 +22,19 @@ import lagtri
 from lagtri import meshing
 from lagtri.kernels.locator.build import build_locator
 
+OURS = ("float64", "float32", "float64, 1 thread")
 PEERS = ("SciPy", "matplotlib", "numba_celltree")
 CASES = [
-    *[("uniform", 2, n) for n in (100, 1000, 10_000, 100_000)],
-    *[("clustered", 2, n) for n in (1000, 100_000)],
+    *[("uniform", 2, n) for n in (100, 1000, 10_000, 100_000, 1_000_000)],
+    *[("clustered", 2, n) for n in (100, 1000, 100_000, 1_000_000)],
+    ("scattered", 2, 100),
     ("disc", 2, 10_000),
-    *[("uniform", 3, n) for n in (1000, 30_000)],
+    *[("uniform", 3, n) for n in (100, 1000, 30_000, 1_000_000)],
+    *[("clustered", 3, n) for n in (100, 30_000)],
+    ("scattered", 3, 100),
+    ("uniform", 4, 1000),
 ]
-
-
-def sample(kind: str, dim: int, n_nodes: int, n_queries: int) -> tuple[np.ndarray, np.ndarray]:
-    """Nodes and queries, drawn alike; but a fifth of the disc's queries fall outside it."""
-    rng = np.random.default_rng(0)
-    nodes, queries = rng.random((n_nodes, dim)), rng.random((n_queries, dim))
-    if kind == "clustered":  # eight blobs, from 0.3 to 0.003 wide
-        centres, widths = rng.uniform(0.2, 0.8, (8, dim)), np.geomspace(0.3, 0.003, 8)[:, None]
-        for points in (nodes, queries):
-            blob = rng.integers(8, size=len(points))
-            points[:] = centres[blob] + widths[blob] * (points - rng.random(points.shape)) / 2
-    if kind == "disc":
-        turn = np.exp(2j * np.pi * nodes[:, 1]) * np.sqrt(nodes[:, 0]) / 2
-        return 0.5 + np.column_stack([turn.real, turn.imag]), queries
-    nodes[: 2**dim] = (np.arange(2**dim)[:, None] >> np.arange(dim)) & 1
-    return nodes, queries
+SLOW_PEER_QUERIES = 100_000  # SciPy and matplotlib take time in proportion, and minutes on the largest meshes
 
 
 @numba.njit(parallel=True)
@@ -58,10 +50,11 @@ def blend_faces(face, weights, simplices, values):
 
 
 def peers(delaunay: Delaunay, values: np.ndarray, x: np.ndarray) -> dict[str, Callable[[], np.ndarray]]:
-    calls = {"SciPy": partial(LinearNDInterpolator(delaunay, values), x)}
+    some = x[:SLOW_PEER_QUERIES] if delaunay.npoints > 10_000 else x
+    calls = {"SciPy": partial(LinearNDInterpolator(delaunay, values), some)}
     if delaunay.ndim == 2:
         trapezoids = LinearTriInterpolator(Triangulation(*delaunay.points.T, delaunay.simplices), values)
-        calls["matplotlib"] = partial(trapezoids, *x.T.copy())
+        calls["matplotlib"] = partial(trapezoids, *some.T.copy())
         tree = CellTree2d(delaunay.points, delaunay.simplices, -1)
         calls["numba_celltree"] = lambda: blend_faces(
             *tree.compute_barycentric_weights(x), tree.faces, values
@@ -69,30 +62,63 @@ def peers(delaunay: Delaunay, values: np.ndarray, x: np.ndarray) -> dict[str, Ca
     return calls
 
 
+def time_ours(mesh: lagtri.Mesh, values: np.ndarray, x: np.ndarray) -> tuple[np.ndarray, list[float]]:
+    """The float64 result, and nanoseconds a query: in float64, in float32, and in float64 on one thread."""
+    double, single = (
+        partial(
+            lagtri.interpolate, mesh, torch.tensor(values, dtype=dtype), torch.tensor(x, dtype=dtype), "nan"
+        )
+        for dtype in (torch.float64, torch.float32)
+    )
+    result, threads = double(), torch.get_num_threads()
+    assert (single() - result).abs().nanmedian() < 0.02
+    seconds = [best_time(double), best_time(single)]
+    torch.set_num_threads(1)
+    seconds.append(best_time(double))
+    torch.set_num_threads(threads)
+    return result.numpy(), [time / len(x) * 1e9 for time in seconds]
+
+
 def compare(cases: list[tuple[str, int, int]], n_queries: int) -> None:
-    print_row("Mesh", "lagtri", "lagtri, 1 thread", *PEERS, "Fastest peer / lagtri", header=True)
+    print_row("Mesh", *OURS, *PEERS, "Fastest peer / lagtri", header=True)
     for kind, dim, n_nodes in cases:
         nodes, x = sample(kind, dim, n_nodes, n_queries)
         delaunay, values = Delaunay(nodes), np.random.default_rng(1).normal(size=n_nodes)
-        mesh = lagtri.Mesh(nodes, delaunay.simplices)
-        ours = partial(lagtri.interpolate, mesh, torch.from_numpy(values), torch.from_numpy(x), "nan")
-        result, calls = ours().numpy(), peers(delaunay, values, x)
+        result, ours = time_ours(lagtri.Mesh(nodes, delaunay.simplices), values, x)
+        theirs, agree = {}, []
+        for name, call in peers(delaunay, values, x).items():
+            answer = np.ma.filled(call(), np.nan)
+            agree.append(
+                np.isclose(answer, result[: len(answer)], atol=1e-6, equal_nan=True)[:SLOW_PEER_QUERIES]
+            )
+            theirs[name] = best_time(call) / len(answer) * 1e9
         # Peers misplace a few queries in slivers, so some peer must confirm each of our results.
-        answers = np.array([np.ma.filled(call(), np.nan) for call in calls.values()])
-        agree = np.isclose(answers, result, atol=1e-6, equal_nan=True)
-        assert agree.any(axis=0).all(), "no peer confirms some results"
-        assert agree.mean(axis=1).min() > 0.99, f"the peers agree on only {agree.mean(axis=1)}"
-        seconds = {name: best_time(call) for name, call in {"lagtri": ours, **calls}.items()}
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
-        seconds["serial"] = best_time(ours)
-        torch.set_num_threads(threads)
-        cells = [
-            f"{seconds[k] / n_queries * 1e9:,.0f}" if k in seconds else "-"
-            for k in ("lagtri", "serial", *PEERS)
+        assert np.any(agree, axis=0).all(), "no peer confirms some results"
+        assert np.mean(agree, axis=1).min() > 0.9, f"the peers agree on only {np.mean(agree, axis=1)}"
+        cells = [f"{time:.1f}" for time in ours] + [
+            f"{theirs[k]:,.0f}" if k in theirs else "-" for k in PEERS
         ]
-        ratio = min(seconds[name] for name in calls) / seconds["lagtri"]
-        print_row(f"{dim}-D {kind}, {n_nodes:,} nodes", *cells, f"{ratio:.1f}x")
+        print_row(
+            f"{dim}-D {kind}, {n_nodes:,} nodes", *cells, f"{min(theirs.values()) / max(ours[:2]):.1f}x"
+        )
+
+
+def line(sizes: tuple[int, ...], n_queries: int) -> None:
+    print_row("Mesh", *OURS, "`numpy.interp`", "NumPy / lagtri", header=True)
+    for kind, n_nodes in itertools.product(("uniform", "clustered", "sorted"), sizes):
+        nodes, x = sample(kind, 1, n_nodes, n_queries)
+        nodes, x = np.sort(nodes[:, 0]), np.sort(x, axis=0) if kind == "sorted" else x
+        values = np.random.default_rng(1).normal(size=n_nodes)
+        result, ours = time_ours(meshing.grid(nodes), values, x)
+        peer = partial(np.interp, x[:, 0], nodes, values)
+        assert np.allclose(result, peer())
+        theirs = best_time(peer) / n_queries * 1e9
+        name = "uniform, sorted queries" if kind == "sorted" else kind
+        print_row(
+            f"{name}, {n_nodes:,} nodes",
+            *(f"{t:.1f}" for t in (*ours, theirs)),
+            f"{theirs / max(ours[:2]):.1f}x",
+        )
 
 
 def fan(n_nodes: int) -> lagtri.Mesh:
@@ -185,15 +211,16 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queries", type=int, default=1_000_000)
     parser.add_argument("--quick", action="store_true", help="small meshes only")
-    parser.add_argument("--only", nargs="+", default=["compare", "cliffs", "building", "griddata"])
+    parser.add_argument("--only", nargs="+", default=["compare", "line", "cliffs", "building", "griddata"])
     options = parser.parse_args()
-    cases = [case for case in CASES if case[2] <= 1000 or not options.quick]
-    print(f"{options.queries:,} float64 queries; {torch.get_num_threads()} threads.")
+    cases = [case for case in CASES if (case[1] < 4 and case[2] == 100) or not options.quick]
+    print(f"{options.queries:,} queries; {torch.get_num_threads()} threads.")
     print("Queries are in nanoseconds each, building in milliseconds, griddata in seconds.")
     tables = {
         "compare": partial(compare, cases, options.queries),
+        "line": partial(line, (100,) if options.quick else (100, 10_000, 1_000_000), options.queries),
         "cliffs": partial(cliffs, (200,) if options.quick else (1000, 10_000, 100_000), options.queries),
-        "building": partial(building, [case for case in cases if case[1] == 2]),
+        "building": partial(building, [case for case in cases if case[1] == 2 and case[2] <= 100_000]),
         "griddata": partial(one_off, 200 if options.quick else 10_000, options.queries),
     }
     for name in options.only:

@@ -11,7 +11,8 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Callable, Iterator
+from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -21,10 +22,12 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 
 import torch
 import triton
+from timing import print_row
 from triton.backends.compiler import GPUTarget
 from triton.runtime.jit import JITFunction
 
 from lagtri.kernels import triton as backend
+from lagtri.kernels.dtypes import sum_dtype
 from lagtri.kernels.locator import layout
 
 TARGETS = {
@@ -35,18 +38,32 @@ TARGETS = {
 RULES = {"nearest": layout.NEAREST, "zero": layout.ZERO, "nan": layout.NAN}
 
 
-def launches(dim: int, dtype: torch.dtype, rule: int, channels: int) -> Iterator[Callable[[], Any]]:
+# What a variant changes: the table's dtype, the rule, the channels, and whether queries and rows are strided.
+VARIANTS = list(itertools.product(("float32", "float64", "bfloat16"), RULES, (1, 3, 64), (False,)))
+# By default the variants take turns with the dimension, and the most demanding one meets the highest.
+TURNS = [
+    ("float64", "nearest", 64, False),
+    ("float16", "zero", 3, True),
+    ("float32", "nearest", 1, False),
+    ("bfloat16", "nan", 64, False),
+]
+
+
+def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bool) -> dict[str, Callable]:
     """One call of each launcher. Nothing runs, so the tensors need no contents."""
     locator, place = torch.empty(64, dtype=torch.int64), torch.empty(100, dtype=torch.int64)
-    index = torch.empty((100, dim + 1), dtype=torch.int32)
-    x, weight, table = (torch.empty((100, width), dtype=dtype) for width in (dim, dim + 1, channels))
-    yield lambda: backend.locate(locator, x, rule, dtype)
-    yield lambda: backend.interpolate(locator, x, rule, table)
-    yield lambda: backend.blend(index, weight, table)
-    yield lambda: backend.scatter(index, weight, table, 100)
-    yield lambda: backend.row_dot(index, table, table)
-    yield lambda: backend.slope(locator, place, x, False, dtype)
-    yield lambda: backend.slope(locator, place, weight, True, dtype)
+    index, table = torch.empty((100, dim + 1), dtype=torch.int32), torch.empty((100, channels), dtype=dtype)
+    change, weight = (torch.empty((100, width), dtype=sum_dtype(dtype)) for width in (dim, dim + 1))
+    x, rows = (matrix[:1].expand_as(matrix) if strided else matrix for matrix in (change, table))
+    return {
+        "locate": lambda: backend.locate(locator, x, rule, table),
+        "interpolate": lambda: backend.interpolate(locator, x, rule, table),
+        "blend": lambda: backend.blend(index, weight, table),
+        "scatter": lambda: backend.scatter(index, weight, rows, 100),
+        "row_dot": lambda: backend.row_dot(index, rows, table),
+        "slope": lambda: backend.slope(locator, place, change, False, weight.dtype),
+        "slope transposed": lambda: backend.slope(locator, place, weight, True, weight.dtype),
+    }
 
 
 def compile_for(target: str, call: Callable[[], Any]) -> Any:
@@ -80,6 +97,33 @@ def resources(kernel: Any) -> dict[str, int]:
     return {"registers": registers, "spilled": spilled}
 
 
+def traffic(kernel: Any) -> dict[str, Any]:
+    """How many instructions load, store and add atomically, by their width in bytes, and how many wait."""
+    if "amdgcn" in kernel.asm:
+        text = kernel.asm["amdgcn"]
+        names = {"loads": "global_load_", "stores": "global_store_", "atomics": "global_atomic_"}
+        widths, waits = (
+            {"x4": 16, "x3": 12, "x2": 8, "f64": 8, "short": 2, "byte": 1},
+            "s_barrier|buffer_wbl2",
+        )
+    else:
+        text = kernel.asm["sass"]
+        names = {"loads": "LDG", "stores": "STG", "atomics": "(?:REDG?|ATOMG)\\."}
+        widths, waits = {"128": 16, "x4": 16, "64": 8, "x2": 8, "16": 2, "U8": 1}, "BAR\\.|MEMBAR"
+    counts = {}
+    for kind, name in names.items():
+        found = re.findall(rf"\b{name}(\S*)", text)
+        sizes = Counter(next((size for mark, size in widths.items() if mark in tail), 4) for tail in found)
+        counts[kind] = dict(sorted(sizes.items()))
+    return counts | {"barriers": len(re.findall(rf"\b(?:{waits})", text))}
+
+
+def describe(value: Any) -> str:
+    return (
+        ", ".join(f"{n} x {size} B" for size, n in value.items()) if isinstance(value, dict) else str(value)
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--targets", nargs="+", choices=TARGETS, default=list(TARGETS))
@@ -87,20 +131,21 @@ def main() -> None:
     parser.add_argument("--all-variants", action="store_true", help="every dtype, rule and channel count")
     parser.add_argument("--json", action="store_true", help="print one object a line")
     options = parser.parse_args()
-    variants = list(itertools.product(("float32", "float64"), RULES, (1, 3, 64)))
 
+    first = True
     for target, dim in itertools.product(options.targets, options.dims):
-        # By default the variants take turns, and the most demanding one meets the highest dimension.
-        turns = [("float64", "nearest", 64), ("float32", "nearest", 1), ("float32", "zero", 3), variants[-3]]
-        for dtype, rule, channels in variants if options.all_variants else [turns[dim % 4]]:
-            for call in launches(dim, getattr(torch, dtype), RULES[rule], channels):
+        for dtype, rule, channels, strided in VARIANTS if options.all_variants else [TURNS[dim % 4]]:
+            for name, call in launches(dim, getattr(torch, dtype), RULES[rule], channels, strided).items():
                 kernel = compile_for(target, call)
-                row = {"kernel": kernel.name, "target": target, "dim": dim, "dtype": dtype, "rule": rule}
-                row |= {"channels": channels, **resources(kernel)}
-                print(
-                    json.dumps(row) if options.json else "  ".join(f"{k}={v}" for k, v in row.items()),
-                    flush=True,
-                )
+                row = {"call": name, "kernel": kernel.name, "target": target, "dim": dim, "dtype": dtype}
+                row |= {"rule": rule, "channels": channels, **resources(kernel), **traffic(kernel)}
+                if options.json:
+                    print(json.dumps(row), flush=True)
+                    continue
+                if first:
+                    print_row(*row, header=True)
+                print_row(*map(describe, row.values()))
+                first = False
 
 
 if __name__ == "__main__":

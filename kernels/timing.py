@@ -1,7 +1,10 @@
 """What the benchmarks share: a timer, and Markdown rows."""
 
+import statistics
 import time
 from collections.abc import Callable
+
+import torch
 
 
 def best_time(call: Callable[[], object], repeats: int = 5, budget: float = 3.0) -> float:
@@ -12,6 +15,19 @@ def best_time(call: Callable[[], object], repeats: int = 5, budget: float = 3.0)
         call()
         times.append(time.perf_counter() - start)
     return min(times)
+
+
+def typical_time(call: Callable[[], object], device: str, budget: float = 0.5) -> float:
+    """Median seconds of the calls that fit in `budget`, at least three, each waited for on the device."""
+    times: list[float] = []
+    end = time.perf_counter() + budget
+    while len(times) < 3 or time.perf_counter() < end:
+        start = time.perf_counter()
+        call()
+        if device != "cpu":
+            torch.accelerator.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
 
 
 def print_row(*cells: object, header: bool = False) -> None:

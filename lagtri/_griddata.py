@@ -59,10 +59,14 @@ def griddata(
 
     out: Any
     if is_tensor(sites) and _carries_derivative(sites):
-        from .nn.basis import evaluate_on_moving_nodes
+        from .nn import basis
 
         nodes = _average_repeats(mesh, sites.reshape(-1, mesh.dim))
-        out = evaluate_on_moving_nodes(mesh, nodes, nodal, queries)
+        table = nodal.reshape(mesh.n_nodes, math.prod(nodal.shape[1:]))
+        basis.check_tensor(table, "values")
+        locator = basis.locator_on(mesh, "nan", table.device)
+        out = basis.evaluate(locator, nodes.to(table.device), mesh.dim, table, queries, "nan")
+        out = out.reshape(queries.shape[:-1] + nodal.shape[1:])
     else:
         out = interpolate(mesh, nodal, queries, "nan")
     if is_complex:

@@ -12,25 +12,33 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 import numba
+from llvmlite import ir
 from numba.core import cgutils
 from numba.core.types.misc import CPointer
 from numba.extending import intrinsic
+
+from ._compiler import LeanCompiler
 
 Pointer: TypeAlias = Any
 Axes: TypeAlias = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_ALSO_COMPILED = "_builtins", "_compiler", "_jit", "inputs", "layout"
+
 
 def _sources_checksum() -> int:
     """Of the files that kernels are compiled from: those with Numba code, and those with its constants."""
     package = Path(__file__).parent
-    paths = sorted([Path(__file__), *package.glob("meshing/**/*.py"), *package.glob("kernels/*/*.py")])
+    paths = sorted(
+        [*package.glob("_*.py"), *package.glob("meshing/**/*.py"), *package.glob("kernels/*/*.py")]
+    )
     sources = [(path.stem, path.read_bytes()) for path in paths]
-    used = [text for stem, text in sources if b"._jit import" in text or stem in ("_jit", "inputs", "layout")]
+    used = [text for stem, text in sources if b"._jit import" in text or stem in _ALSO_COMPILED]
     return zlib.crc32(b"".join(used))
 
 
 _CHECKSUM = _sources_checksum()
+_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": LeanCompiler}
 
 
 def kernel(function: Function, **options: Any) -> Function:
@@ -38,7 +46,7 @@ def kernel(function: Function, **options: Any) -> Function:
     # Numba watches only a kernel's own file, so after an update it would run stale copies of the pieces that
     # it inlines. It names cache files after the function.
     function.__qualname__ += f"_{_CHECKSUM:08x}"
-    compiled = numba.njit(function, nogil=True, error_model="numpy", no_cfunc_wrapper=True, **options)
+    compiled = numba.njit(function, nogil=True, **_OPTIONS | options)
     with suppress(RuntimeError):  # no folder is writable
         compiled.enable_caching()
     return compiled
@@ -50,10 +58,13 @@ def summing_kernel(function: Function) -> Function:
 
 
 def subroutine(function: Function, **options: Any) -> Function:
-    """Compile a function that only kernels call."""
-    return numba.njit(
-        function, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True, **options
-    )
+    """Compile a function that only kernels call. It counts no references, so it cannot allocate."""
+    return numba.njit(function, no_cpython_wrapper=True, **{"_nrt": False} | _OPTIONS | options)
+
+
+def allocating_subroutine(function: Function) -> Function:
+    """A subroutine that may make arrays and grow lists."""
+    return subroutine(function, _nrt=True)
 
 
 def inline(function: Function) -> Function:
@@ -89,6 +100,32 @@ def view(_: Any, pointer: Any, dtype: Any) -> Any:
         return builder.bitcast(args[0], context.get_value_type(signature.return_type))
 
     return CPointer(dtype.dtype)(pointer, dtype), generate
+
+
+@intrinsic
+def pointer_to(_: Any, location: Any, dtype: Any) -> Any:
+    """An integer address as a pointer to `dtype`.
+
+    Numba compiles anew for read-only and for strided arrays. Users' arrays therefore come as addresses.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
+
+    return CPointer(dtype.dtype)(numba.intp, dtype), generate
+
+
+@intrinsic
+def prefetch(_: Any, pointer: Any) -> Any:
+    """Start to load an address into the cache. It need not be valid."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep, data = map(cgutils.int32_t, (0, 3, 1))
+        builder.call(function, [builder.bitcast(args[0], cgutils.voidptr_t), read, keep, data])
+
+    return numba.void(pointer), generate
 
 
 def _allocation(count: Any, item: Any, like: Any) -> Any:

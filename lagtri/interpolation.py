@@ -51,7 +51,7 @@ def interpolate(mesh: Mesh, values: Any, x: Any, outside: Outside = "nearest") -
         from .nn import basis
 
         basis.check_tensor(table, "values")
-        out = basis.evaluate(basis.locator_on(mesh, outside, table.device), mesh.dim, table, x, outside)
+        out = basis.evaluate(basis.locator_on(mesh, outside, table.device), None, mesh.dim, table, x, outside)
     shape = x.shape[:-1] + values.shape[1:]
     return out if out.shape == shape else out.reshape(shape)
 
@@ -61,7 +61,8 @@ def as_operand(data: Any, name: str, tensor: "Tensor | None") -> Any:
     if is_tensor(data):
         return data
     array = as_array(data)
-    array = np.asarray(array, order="C") if array.dtype == np.float32 else as_floats(array, name)
+    if not (array.dtype in (np.float32, np.float64) and array.flags.aligned):
+        array = np.require(as_floats(array, name), requirements="A")
     if tensor is None:
         return array
     import torch

@@ -25,9 +25,10 @@ def device(request, monkeypatch):
         pytest.skip("Triton is not installed")
     if HAS_GPU:
         return "cuda"
-    from lagtri.kernels import register, triton
+    from lagtri.kernels import triton
+    from lagtri.kernels.ops import devices
 
-    monkeypatch.setattr(register, "backend_for", lambda device: triton)
+    monkeypatch.setattr(devices, "backend_for", lambda tensor: triton)
     return "cpu"
 
 

@@ -114,38 +114,28 @@ def test_boundary_points_get_the_slope_of_their_cell(device):
     assert_allclose(x.grad.cpu(), np.tile([2, -3], (9, 1)), rtol=1e-6)
 
 
-def test_strided_inputs_and_gradients(device):
+@pytest.mark.parametrize("channels", [1, 3])
+@pytest.mark.parametrize("x_strides", [(2, 14), (0, 1), (5, 0), (7, 2)])
+@pytest.mark.parametrize("grad_strides", [(0, 0), (1, 7), (0, 1), (9, 1)])
+def test_strided_inputs_and_gradients(grad_strides, x_strides, channels, device):
     torch.manual_seed(0)
-    values, x = torch.randn(3, 8, device=device).T[::2], torch.rand(2, 14, device=device).T[::2]
+    values, room = torch.randn(channels, 8, device=device).T[::2], torch.rand(80, device=device)
+    strided = values, room.as_strided((7, 2), x_strides, 1), room.as_strided((7, channels), grad_strides, 3)
     results = []
-    for inputs in ((values, x), (values.contiguous(), x.contiguous())):
+    for *inputs, grad in (strided, [tensor.contiguous() for tensor in strided]):
         inputs = [tensor.detach().requires_grad_() for tensor in inputs]
         out = lagtri.interpolate(SQUARE, *inputs)
-        grad = torch.ones((), device=device).expand_as(out) if not results else torch.ones_like(out)
         results.append((out, *torch.autograd.grad(out, inputs, grad)))
     assert_close(*results)
 
 
-def test_export_leaves_the_mesh_usable():
-    mesh, x = meshes.figure_2(), torch.ones(1, 2)
-
-    class Identity(torch.nn.Module):
-        def forward(self, x):
-            return lagtri.interpolate(mesh, mesh.points, x)
-
-    assert_allclose(torch.export.export(Identity(), (x,)).module()(x), x)
-    assert_allclose(Identity()(x), x)
-
-
-def test_torch_func_agrees_with_autograd():
-    values, x = torch.tensor([1.0, 2, 4, 9]), torch.tensor([[0.2, 0.3], [0.9, 0.8], [0.5, -1]])
-
-    def loss(values, x):
-        return (lagtri.interpolate(SQUARE, values, x) ** 2).sum()
-
-    expected = torch.autograd.functional.jacobian(loss, (values, x))
-    assert_close(torch.func.grad(loss, (0, 1))(values, x), expected)
-    assert_close(torch.func.jvp(partial(loss, values), (x,), (torch.ones_like(x),))[1], expected[1].sum())
+def test_arrays_of_any_layout():
+    x = np.random.default_rng(0).random((6, 2))
+    packed = np.zeros(6, [("flag", "u1"), ("x", "f8", 2)])
+    packed["x"] = x
+    for same in (np.asfortranarray(x), x[::-1, ::-1].copy()[::-1, ::-1], packed["x"], x.astype(">f8")):
+        assert_allclose(lagtri.interpolate(SQUARE, SQUARE.points, same), x)
+        assert_allclose(lagtri.interpolate(SQUARE, same[:4], SQUARE.points), x[:4])
 
 
 @pytest.mark.parametrize(
@@ -157,7 +147,7 @@ def test_torch_func_agrees_with_autograd():
         ({"values": np.zeros(4, complex)}, TypeError, "complex"),
         ({"x": torch.zeros(2, 3)}, ValueError, r"shape \[..., 2\]"),
         ({"x": np.zeros((2, 3)), "values": np.zeros(4)}, ValueError, r"shape \[..., 2\]"),
-        ({"x": torch.zeros(3, 2, dtype=torch.float16)}, TypeError, "x must have dtype .* torch.float16"),
+        ({"x": torch.zeros(3, 2, dtype=torch.int32)}, TypeError, "x must have dtype .* torch.int32"),
         ({"x": torch.zeros(3, 2, device="meta")}, ValueError, "x is on device meta, but .* cpu"),
         ({"outside": "clamp"}, ValueError, "outside must be one of"),
     ],

@@ -1,17 +1,21 @@
-"""What a query means on any device: its shape, and the rules for points outside the mesh."""
+"""What a query means on any device: its shape, and the rules for points outside the mesh.
 
+The functions take arrays or tensors, and the kernels' launchers for them.
+"""
+
+from collections.abc import Callable
 from typing import Any, Literal, get_args
 
 from ..meshing.inputs import check_choice
 from .locator import layout
 
 Outside = Literal["nearest", "zero", "nan", "raise"]
-_RULES = dict(zip(get_args(Outside), (layout.NEAREST, layout.ZERO, layout.NAN, layout.NAN), strict=True))
+_NAMES = get_args(Outside)
+_RULES = dict(zip(_NAMES, (layout.NEAREST, layout.ZERO, layout.NAN, layout.RAISE), strict=True))
 
 
 def rule_for(outside: Outside) -> int:
-    """The kernels' rule. "raise" runs as "nan", and `refuse_outside` then reads the places."""
-    check_choice(outside, "outside", tuple(_RULES))
+    check_choice(outside, "outside", _NAMES)
     return _RULES[outside]
 
 
@@ -21,12 +25,23 @@ def check_shape(shape: tuple[int, ...], dim: int) -> None:
         raise ValueError(f"x must have shape [..., {dim}] for a {dim}-D mesh, but has {tuple(shape)}{hint}")
 
 
-def refuse_outside(place: Any, x: Any) -> None:
-    """Raise if a query [q, d] has no place [q] and is not NaN. Takes arrays or tensors."""
-    outside = (place < 0) & (x == x).all(-1)
-    if outside.any():
+def locate(launch: Callable[..., Any], locator: Any, x: Any, rule: int, table: Any) -> tuple:
+    """Blend, weight, index and place of queries [q, d]."""
+    results = launch(locator, x, min(rule, layout.NAN), table)
+    if rule == layout.RAISE and (outside := (results[3] < 0) & (x == x).all(-1)).any():
         row = int((outside * 1).argmax())
         raise ValueError(
             f"{int(outside.sum()):,} of {len(x):,} queries lie outside the mesh; the first is number {row}, "
             f'at {x[row].tolist()}. Pass outside="nearest", "zero" or "nan" to allow them'
         )
+    return results
+
+
+def interpolate(
+    launch: Callable[..., Any], launch_locate: Callable[..., Any], locator: Any, x: Any, rule: int, table: Any
+) -> Any:
+    """Only the blend. Places are made only if it has a NaN, to tell whether a query is outside."""
+    out = launch(locator, x, min(rule, layout.NAN), table)
+    if rule == layout.RAISE and (out.shape[1] == 0 or (out[:, 0] != out[:, 0]).any()):
+        locate(launch_locate, locator, x, rule, None)
+    return out

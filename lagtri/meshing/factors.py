@@ -4,7 +4,7 @@ The paper stores the inverse matrix. Factors take the same room and are backward
 sliver the weights still reproduce the point to rounding. At a node the solve repeats the operations of the
 factorisation, so the weights are exactly 0 and 1. That needs true divisions and no fused multiply-adds.
 
-A simplex is a record of (d + 1)² 64-bit words:
+A simplex is a record of (d + 1)² 64-bit words, made even so that a GPU can load them in pairs:
 
     origin    d float64         the corner in slot 0
     factors   d x d float64     L on and below the diagonal, U (unit diagonal) above it
@@ -33,7 +33,7 @@ class Shapes(NamedTuple):
 
 @inline
 def record_at(axes: Axes, records: Pointer, index: int) -> Pointer:
-    return shift(records, index * (len(axes) + 1) * (len(axes) + 1))
+    return shift(records, index * (((len(axes) + 1) * (len(axes) + 1) + 1) & -2))
 
 
 @inline
@@ -174,12 +174,12 @@ def link_records(axes: Axes, simplices: Ints, neighbors: Ints, records: Floats) 
 def factorize(
     points: Floats, simplices: Ints, box: Floats, normals: Floats | None = None
 ) -> tuple[Floats, Shapes]:
-    """Records [t, (d + 1)²] and shapes of simplices [t, d + 1] in a bounding box [2, d]. Links are -1.
+    """Records [t, words] and shapes of simplices [t, d + 1] in a bounding box [2, d]. Links are -1.
 
     A simplex of lower dimension has node -1 in its last slots, and their columns come from normals [t, d, d].
     """
     dim = points.shape[1]
-    records = np.empty((len(simplices), (dim + 1) ** 2))
+    records = np.zeros((len(simplices), ((dim + 1) ** 2 + 1) & -2))
     shapes = np.empty((3, len(simplices)))
     if normals is None:
         normals = np.empty((0, dim, dim))

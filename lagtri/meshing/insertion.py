@@ -42,7 +42,7 @@ def _conflicts(axes: Axes, sites: Pointer, metric: Pointer, cell: Pointer, site:
     slot = _slot_of(d, cell, _INFINITY)
     if slot >= 0:
         return _is_positive_with(axes, sites, cell, slot, site)
-    return is_positive(axes, (*axes, d), sites, metric, cell, site) == (d % 2 == 0)
+    return is_positive(axes, axes + (d,), sites, metric, cell, site) == (d % 2 == 0)  # noqa: RUF005
 
 
 @kernel

@@ -34,12 +34,16 @@ class Mesh:
         simplices: [t, d + 1] int64.
         neighbors: [t, d + 1] int32, the cell across the facet opposite each corner, or -1.
         bounds: [2, d], the lowest and highest corner of the box round the cells.
+        dim, n_nodes, n_cells: d, n and t.
     """
 
     points: Floats
     simplices: Ints
     neighbors: Ints
     bounds: Floats
+    dim: int
+    n_nodes: int
+    n_cells: int
     _records: Floats
     _shapes: Shapes
 
@@ -61,21 +65,12 @@ class Mesh:
             simplices=cells,
             neighbors=neighbors,
             bounds=bounds,
+            dim=nodes.shape[1],
+            n_nodes=len(nodes),
+            n_cells=len(cells),
             _records=records,
             _shapes=shapes,
         )
-
-    @property
-    def dim(self) -> int:
-        return self.points.shape[1]
-
-    @property
-    def n_nodes(self) -> int:
-        return len(self.points)
-
-    @property
-    def n_cells(self) -> int:
-        return len(self.simplices)
 
     @cached_property
     def volumes(self) -> Floats:
@@ -106,6 +101,15 @@ class Mesh:
 def edge_lengths(points: Floats, edges: Ints) -> Floats:
     """The lengths [e] of edges [e, 2] between points [n, d]."""
     return np.linalg.norm(points[edges[:, 1]] - points[edges[:, 0]], axis=1)
+
+
+def boundary_facets(mesh: Mesh) -> tuple[Ints, Ints]:
+    """The cell [b] and the nodes [b, d] of each facet that has only one cell. Flat cells do not count."""
+    corners = mesh.dim + 1
+    owners, slots = np.divmod(np.flatnonzero(mesh.neighbors.ravel() < 0), corners)
+    solid = ~mesh._shapes.flat[owners]
+    owners, slots = owners[solid], slots[solid]
+    return owners, mesh.simplices[owners[:, None], (slots[:, None] + np.arange(1, corners)) % corners]
 
 
 def check_mesh(mesh: Any) -> None:

@@ -5,7 +5,7 @@ from heapq import heappop, heappush
 
 import numpy as np
 
-from .._jit import kernel, subroutine
+from .._jit import allocating_subroutine, kernel, subroutine
 from .inputs import Ints
 from .triangles import CELLS, NODES, Triangles, corners, dot, flip_if_needed, in_circle, insert, turn
 
@@ -70,7 +70,7 @@ def _place_on_boundary(mesh: Triangles, cell: int, slot: int, n_given: int) -> N
         mesh.side[node, j] = mesh.side[b, j] if b >= n_given else (a, b)[j]
 
 
-@subroutine
+@allocating_subroutine
 def _find_place(mesh: Triangles, cell: int, n_given: int, seen: Ints, visit: int) -> tuple[int, int]:
     """Write the next node at the cell's circumcentre, or on a boundary edge that is too near to that.
 

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from .._jit import inline, subroutine
+from .._jit import allocating_subroutine, inline, subroutine
 from .inputs import Floats, Ints
 
 NODES, CELLS = 0, 1  # items of Triangles.made
@@ -83,7 +83,7 @@ def flip_if_needed(mesh: Triangles, cell: int, slot: int) -> int:
     return other
 
 
-@subroutine
+@allocating_subroutine
 def insert(mesh: Triangles, cell: int, on_slot: int, changed: list[int]) -> None:
     """Add the node whose coordinates are written, and list the cells that change.
 

@@ -8,11 +8,11 @@ from torch import Tensor
 from ..kernels.queries import Outside
 from ..meshing import Mesh
 from .basis import check_tensor, pairs
-from .mesh_module import MeshModule
+from .learned_nodes import LearnedNodes
 
 
-class LagEncoder(MeshModule):
-    """The value of each of a mesh's n basis functions at a point (Eq. 5). It has no parameters.
+class LagEncoder(LearnedNodes):
+    """The value of each of a mesh's n basis functions at a point (Eq. 5).
 
     At most d + 1 of the values are not zero, so prefer `sparse`, `design_matrix` or `LagLinear` on a large
     mesh. All outputs have the dtype of `x` and are differentiable by it.
@@ -20,6 +20,7 @@ class LagEncoder(MeshModule):
     Args:
         mesh: the mesh, with n nodes in d dimensions.
         outside: as in `lagtri.interpolate`.
+        learn_nodes: as in `LagLinear`. Without it the encoder has no parameters.
         max_dense_bytes: a larger dense encoding raises MemoryError.
     """
 
@@ -28,10 +29,11 @@ class LagEncoder(MeshModule):
         mesh: Mesh,
         outside: Outside = "nearest",
         *,
+        learn_nodes: bool = False,
         max_dense_bytes: int = 2**32,
         device: torch.device | str | None = None,
     ) -> None:
-        super().__init__(mesh, outside, device)
+        super().__init__(mesh, outside, learn_nodes, device, None)
         self.max_dense_bytes = max_dense_bytes
 
     def forward(self, x: Tensor) -> Tensor:
@@ -54,7 +56,8 @@ class LagEncoder(MeshModule):
 
         A query outside may need fewer nodes. Spare slots hold node 0 with weight 0 (NaN in a NaN row).
         """
-        index, weight = pairs(self.locator, self.in_features, x, self.outside)
+        check_tensor(x, "x")
+        index, weight = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
         shape = *x.shape[:-1], self.in_features + 1
         return index.clamp_min(0).long().view(shape), weight.view(shape)
 

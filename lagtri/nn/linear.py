@@ -7,10 +7,10 @@ from ..kernels.queries import Outside
 from ..meshing import Mesh
 from ..meshing.inputs import as_count
 from .basis import check_tensor, evaluate
-from .mesh_module import MeshModule
+from .learned_nodes import LearnedNodes
 
 
-class LagLinear(MeshModule):
+class LagLinear(LearnedNodes):
     """`LagEncoder(mesh)(x) @ weight` (Eq. 3), without ever making the encoding.
 
     There is no bias: the basis functions sum to one, so the weights can hold it.
@@ -19,9 +19,13 @@ class LagLinear(MeshModule):
         mesh: the mesh, with n nodes in d dimensions.
         out_features: outputs per query.
         outside: as in `lagtri.interpolate`.
+        learn_nodes: also train the nodes' positions. The mesh keeps its region, and no cell turns over.
+        sparse: give `weight` a sparse gradient, as `nn.Embedding` does: for few queries on a large table.
 
     Attributes:
         weight: [n, out_features], the outputs at the nodes; at first uniform in ±1/√n, as in `nn.Linear`.
+        node_shift: [n, d] with `learn_nodes`, else None: each node's move, in units of its cells' size.
+        nodes: [n, d], the nodes' positions.
     """
 
     def __init__(
@@ -30,10 +34,13 @@ class LagLinear(MeshModule):
         out_features: int,
         outside: Outside = "nearest",
         *,
+        learn_nodes: bool = False,
+        sparse: bool = False,
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__(mesh, outside, device)
+        super().__init__(mesh, outside, learn_nodes, device, dtype)
+        self.sparse = sparse
         self.out_features = as_count(out_features, "out_features")
         if self.out_features < 1:
             raise ValueError(f"out_features must be at least 1, not {out_features}")
@@ -41,18 +48,19 @@ class LagLinear(MeshModule):
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
+        super().reset_parameters()
         nn.init.uniform_(self.weight, -(self.n_nodes**-0.5), self.n_nodes**-0.5)
 
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., out_features], in the dtype of `weight`."""
         weight = self.weight
         check_tensor(weight, "weight")
-        if weight.ndim != 2 or weight.shape[0] != self.n_nodes or weight.device != self.locator.device:
+        if weight.ndim != 2 or weight.shape[0] != self.n_nodes:
             raise ValueError(
-                f"weight must have shape [{self.n_nodes}, out_features] and be on device "
-                f"{self.locator.device}, but has {tuple(weight.shape)} on {weight.device}"
+                f"weight must have shape [{self.n_nodes}, out_features], but has {tuple(weight.shape)}"
             )
-        return evaluate(self.locator, self.in_features, weight, x, self.outside)
+        locator, nodes = self._geometry(weight.device)
+        return evaluate(locator, nodes, self.in_features, weight, x, self.outside, self.sparse)
 
     def extra_repr(self) -> str:
-        return f"{self.mesh}, out_features={self.out_features}, outside={self.outside!r}"
+        return f"{super().extra_repr()}, out_features={self.out_features}" + ", sparse=True" * self.sparse

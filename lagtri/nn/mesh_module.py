@@ -1,4 +1,4 @@
-"""What the modules on a mesh share."""
+"""A module whose mesh travels with it."""
 
 from typing import Any
 
@@ -13,7 +13,10 @@ from .basis import locator_on
 
 
 class MeshModule(nn.Module):
-    """A module whose mesh follows `.to()`, is part of its `state_dict`, and keeps its precision."""
+    """The mesh follows `.to()`, is part of the `state_dict`, and keeps its precision.
+
+    Each of the module's own parameters has one row per node.
+    """
 
     locator: Tensor
 
@@ -21,7 +24,8 @@ class MeshModule(nn.Module):
         super().__init__()
         check_mesh(mesh)
         self._outside = outside
-        self._adopt(mesh, torch.device(device or torch.get_default_device()))
+        self.locator = torch.empty(0, dtype=torch.int64, device=device)
+        self._adopt(mesh)
 
     @property
     def mesh(self) -> Mesh:
@@ -35,14 +39,25 @@ class MeshModule(nn.Module):
     def outside(self, outside: Outside) -> None:
         self.locator, self._outside = locator_on(self._mesh, outside, self.locator.device), outside
 
-    def _adopt(self, mesh: Mesh, device: torch.device) -> None:
-        self._mesh, self.in_features, self.n_nodes = mesh, mesh.dim, mesh.n_nodes
-        self.locator = locator_on(mesh, self._outside, device)
+    def _adopt(self, mesh: Mesh) -> None:
+        """`_start` is the mesh that was given, and `_mesh` the one in use. They differ once nodes move."""
+        self._start = self._mesh = mesh
+        self.in_features, self.n_nodes = mesh.dim, mesh.n_nodes
+        self._place(self.locator.device)
+
+    def _place(self, device: torch.device) -> None:
+        self.locator = locator_on(self._mesh, self._outside, device)
+
+    def _locator_on(self, device: torch.device) -> Tensor:
+        """Parameters also change device without `.to()`, as in `functional_call` and `DataParallel`."""
+        return (
+            self.locator if device == self.locator.device else locator_on(self._mesh, self._outside, device)
+        )
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training
         # would broadcast it at every step. Only its device follows the module.
-        self._adopt(self._mesh, fn(self.locator.new_empty(0)).device)
+        self._place(fn(torch.empty(0, dtype=torch.int64, device=self.locator.device)).device)
         return super()._apply(fn, recurse)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -50,13 +65,15 @@ class MeshModule(nn.Module):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         super().__setstate__(state)
-        self._adopt(self._mesh, self.locator.device)
+        self._place(self.locator.device)
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
         # As integer bits, the coordinates survive code that casts a checkpoint's floats to half.
-        destination[prefix + "mesh_point_bits"] = torch.tensor(self._mesh.points.view(np.int64), device="cpu")
-        destination[prefix + "mesh_simplices"] = torch.tensor(self._mesh.simplices, device="cpu")
+        destination[prefix + "mesh_point_bits"] = torch.tensor(
+            self._start.points.view(np.int64), device="cpu"
+        )
+        destination[prefix + "mesh_simplices"] = torch.tensor(self._start.simplices, device="cpu")
 
     def _load_from_state_dict(
         self, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, missing: list[str], *rest: Any
@@ -68,21 +85,37 @@ class MeshModule(nn.Module):
                 raise ValueError(
                     f"{keys[0]} must stay int64, but is {bits.dtype}: cast or average only weights"
                 )
-            self._load_mesh(bits.view(np.float64), simplices)
+            points = bits.view(np.float64)
+            if not (
+                np.array_equal(points, self._start.points)
+                and np.array_equal(simplices, self._start.simplices)
+            ):
+                self._load_mesh(Mesh(points, simplices), state, prefix)
         else:
             missing.extend(key for key in keys if key not in state)
         super()._load_from_state_dict(state, prefix, metadata, strict, missing, *rest)
+        self._place(next(self.parameters(recurse=False), self.locator).device)  # `assign=True` can change it
 
-    def _load_mesh(self, points: np.ndarray, simplices: np.ndarray) -> None:
-        if points.shape != self._mesh.points.shape:
+    def _load_mesh(self, mesh: Mesh, state: dict[str, Any], prefix: str) -> None:
+        """Adopt another mesh, with room in the parameters for the rows that the state has for it."""
+        if mesh.dim != self.in_features:
             raise ValueError(
-                f"the saved mesh has {points.shape[0]:,} nodes in {points.shape[1]}-D, but this module "
-                f"has {self.n_nodes:,} in {self.in_features}-D"
+                f"the saved mesh is {mesh.dim}-D, but this module takes {self.in_features}-D queries"
             )
-        if not (
-            np.array_equal(points, self._mesh.points) and np.array_equal(simplices, self._mesh.simplices)
-        ):
-            self._adopt(Mesh(points, simplices), self.locator.device)
+        parameters = dict(self.named_parameters(recurse=False))
+        for name, parameter in parameters.items():
+            shape, saved = (mesh.n_nodes, *parameter.shape[1:]), state.get(prefix + name)
+            if saved is None or saved.shape != shape:
+                found = "none" if saved is None else tuple(saved.shape)
+                raise ValueError(
+                    f"the saved mesh needs {prefix + name} of shape {shape}, but the state has {found}"
+                )
+        for parameter in parameters.values() if mesh.n_nodes != self.n_nodes else ():
+            rows = parameter.new_zeros((mesh.n_nodes, *parameter.shape[1:]))
+            # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.
+            parameter.grad, parameter.data = None, rows.new_empty(0, dtype=torch.complex64)
+            parameter.data = rows
+        self._adopt(mesh)
 
     def extra_repr(self) -> str:
         return f"{self._mesh}, outside={self.outside!r}"

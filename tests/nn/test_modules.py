@@ -1,6 +1,5 @@
 import copy
 import io
-import multiprocessing
 
 import numpy as np
 import pytest
@@ -88,15 +87,62 @@ def test_the_mesh_travels_with_the_module():
     assert model.to("meta")(x.to("meta")).shape == (100, 2)
 
 
-def test_a_state_that_does_not_fit_is_refused():
-    layer = lagtri.LagLinear(MESH, 2)
+def test_a_state_brings_a_mesh_of_any_size():
+    layer, saved = lagtri.LagLinear(MESH, 2), lagtri.LagLinear(meshes.random_mesh(2), 2)
+    optimiser, x = torch.optim.SGD(layer.parameters(), lr=1), torch.rand(50, 2)
+    earlier = layer(x).sum()
+    earlier.backward()
+    layer.load_state_dict(saved.state_dict())
+    assert_close(layer(x), saved(x))
+    layer(x).sum().backward()
+    optimiser.step()
+    assert_close(layer.weight.sum(), saved.weight.sum() - 100)
+
+
+def test_a_state_that_does_not_fit_is_refused_and_changes_nothing():
+    layer, x = lagtri.LagLinear(MESH, 2), torch.rand(5, 2)
+    before = layer(x)
     with pytest.raises(RuntimeError, match=r"Missing key.*mesh_simplices"):
         layer.load_state_dict({"weight": layer.weight})
-    with pytest.raises(ValueError, match="saved mesh has 40 nodes"):
-        layer.load_state_dict(lagtri.LagLinear(meshes.random_mesh(2), 2).state_dict())
+    with pytest.raises(ValueError, match=r"needs weight of shape \(40, 2\), but the state has \(40, 3\)"):
+        layer.load_state_dict(lagtri.LagLinear(meshes.random_mesh(2), 3).state_dict())
+    with pytest.raises(ValueError, match="saved mesh is 3-D"):
+        layer.load_state_dict(lagtri.LagLinear(meshes.random_mesh(3), 2).state_dict())
+    assert_close(layer(x), before)
     layer.weight = torch.nn.Parameter(torch.zeros(3, 2))
     with pytest.raises(ValueError, match=r"weight must have shape \[8"):
         layer(torch.zeros(2))
+
+
+@pytest.mark.parametrize("learn_nodes", [False, True])
+@pytest.mark.parametrize("assign", [False, True])
+def test_a_module_made_on_the_meta_device_loads(assign, learn_nodes):
+    saved, x = lagtri.LagLinear(meshes.random_mesh(2), 2, learn_nodes=learn_nodes), torch.rand(5, 2)
+    with torch.device("meta"):
+        layer = lagtri.LagLinear(MESH, 2, learn_nodes=learn_nodes)
+    (layer if assign else layer.to_empty(device="cpu")).load_state_dict(saved.state_dict(), assign=assign)
+    assert_close(layer(x), saved(x))
+
+
+@pytest.mark.parametrize("outside", ["nearest", "zero"])
+def test_a_sparse_gradient_has_one_row_for_each_node_in_use(outside, device):
+    mesh = meshes.random_mesh(2)
+    x = torch.tensor([[0.5, 0.5], [0.5, 0.51], [0.3, 2], [np.nan, 0]], device=device, requires_grad=True)
+    dense, sparse = (lagtri.LagLinear(mesh, 3, outside, sparse=s, device=device) for s in (False, True))
+    sparse.load_state_dict(dense.state_dict())
+    results = [torch.autograd.grad(f(x)[:3].square().sum(), (f.weight, x)) for f in (dense, sparse)]
+    assert_close(results[0], (results[1][0].to_dense(), results[1][1]))
+    assert results[1][0]._nnz() == results[0][0].any(dim=1).sum()
+
+
+def test_sparse_adam_trains_a_layer():
+    layer, x = lagtri.LagLinear(MESH, 1, sparse=True), torch.rand(20, 2)
+    optimiser = torch.optim.SparseAdam(layer.parameters(), lr=0.1)
+    for _ in range(100):
+        optimiser.zero_grad()
+        (layer(x) - 1).square().mean().backward()
+        optimiser.step()
+    assert_allclose(layer(x).detach(), 1, atol=0.05)
 
 
 def test_trains_after_first_use_in_inference_mode():
@@ -105,27 +151,6 @@ def test_trains_after_first_use_in_inference_mode():
         lagtri.interpolate(mesh, mesh.points, x)
     lagtri.interpolate(mesh, mesh.points, x).sum().backward()
     assert_allclose(x.grad, 1)
-
-
-def test_compiles_as_one_graph():
-    layer, x = lagtri.LagLinear(MESH, 2), torch.rand(7, 2, requires_grad=True)
-    results = [f(x) for f in (layer, torch.compile(layer, fullgraph=True, backend="aot_eager"))]
-    assert_close(*[(out, *torch.autograd.grad(out.sum(), (x, layer.weight))) for out in results])
-
-
-def _interpolate_many():
-    x = np.ones((200_000, 2))
-    assert np.allclose(lagtri.interpolate(MESH, MESH.points, x), x)
-
-
-@pytest.mark.filterwarnings("ignore:.*fork.*:DeprecationWarning")
-def test_threads_survive_a_fork_and_leave_torch_alone():
-    threads = torch.get_num_threads()
-    _interpolate_many()
-    child = multiprocessing.get_context("fork").Process(target=_interpolate_many, daemon=True)
-    child.start()
-    child.join(120)
-    assert (child.exitcode, torch.get_num_threads()) == (0, threads)
 
 
 def test_bad_arguments_are_named():

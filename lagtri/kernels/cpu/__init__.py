@@ -1,4 +1,7 @@
-"""Numba kernels and their launchers. They take C-contiguous NumPy arrays and do not import torch."""
+"""Numba kernels and their launchers. They take NumPy arrays and do not import torch.
+
+Arrays with a row of queries or of channels for each query may have any strides. The rest are C-contiguous.
+"""
 
 from .blend import blend, row_dot, scatter
 from .locate import interpolate, locate

@@ -1,90 +1,175 @@
 """Blend, scatter and row-dot: the three ways to contract weight, table and rows.
 
 Shapes: index and weight [q, k], table [n, c], rows [q, c]. Index -1 is a row of zeros that is not trained.
+Table and rows share a dtype, and weights have the one that it is summed in. Rows may have any strides.
 """
+
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, stack_like, summing_kernel
+from ..._jit import (
+    Axes,
+    Pointer,
+    address,
+    inline,
+    kernel,
+    pointer_to,
+    prefetch,
+    shift,
+    stack,
+    stack_like,
+    summing_kernel,
+)
+from .halves import put, rounded, sum_dtype, widen
 from .threads import over_rows, run_tasks, thread_count
 
 MAX_WIDTH = 128  # room for cubic elements in six dimensions
+_AHEAD = 8  # rows between the prefetch of a table's row and its use
+_LINE = 16  # items in a cache line, or a few
+
+Strided = tuple[int, int, int]
+
+
+def strided(matrix: NDArray) -> Strided:
+    """The address of a matrix, and its steps in items."""
+    row, column = matrix.strides
+    return matrix.ctypes.data, row // matrix.itemsize, column // matrix.itemsize
 
 
 @inline
-def blend_row(
-    slots: Axes, index: Pointer, weight: Pointer, table: Pointer, channels: int, out: Pointer
+def _fetch_row(table: Pointer, node: int, channels: int) -> None:
+    first = 0
+    while first < channels:
+        prefetch(shift(table, node * channels + first))
+        first += _LINE
+
+
+@inline
+def _blend_item(slots: Axes, nodes: Pointer, weights: Pointer, column: Pointer, step: int) -> Any:
+    total = np.float32(-0.0)
+    for k in range(len(slots) + 1):
+        total += weights[k] * (widen(column[nodes[k] * step]) if nodes[k] >= 0 else np.float32(0))
+    return total
+
+
+@inline
+def blend_block(
+    slots: Axes, count: int, index: Pointer, weight: Pointer, table: Pointer, channels: int, out: Pointer
 ) -> None:
-    """One row of the blend. `slots` has an item for each pair after the first."""
+    """`count` rows of the blend. `slots` has an item for each pair after the first."""
     width = len(slots) + 1
-    signs = 0
-    for k in range(width):
-        signs |= index[k]
-    if signs < 0:
-        for c in range(channels):
-            total = 0.0
-            for k in range(width):
-                total += weight[k] * (table[index[k] * channels + c] if index[k] >= 0 else 0)
-            out[c] = total
-    elif channels == 1:  # spares the set-up of the vector loop below
-        total = weight[0] * table[index[0]]
-        for k in range(1, width):
-            total += weight[k] * table[index[k]]
-        out[0] = total
-    else:
-        # Local copies are in the table's precision, and cannot alias the output.
-        factors, starts = stack_like(MAX_WIDTH, table), stack(MAX_WIDTH, np.int64)
+    if channels == 1:  # spares the set-up of the vector loop below
+        for row in range(count):
+            put(out, row, _blend_item(slots, shift(index, row * width), shift(weight, row * width), table, 1))
+        return
+    # Local copies cannot alias the output.
+    factors, starts = stack_like(MAX_WIDTH, weight), stack(MAX_WIDTH, np.int64)
+    for row in range(count):
+        nodes, signs = shift(index, row * width), 0
         for k in range(width):
-            factors[k], starts[k] = weight[k], index[k] * channels
+            factors[k], starts[k] = weight[row * width + k], nodes[k] * channels
+            signs |= nodes[k]
+        if signs < 0:
+            for c in range(channels):
+                put(out, row * channels + c, _blend_item(slots, nodes, factors, shift(table, c), channels))
+            continue
+        for k in range(width if channels >= _LINE // 2 and row + _AHEAD < count else 0):
+            _fetch_row(table, nodes[_AHEAD * width + k], channels)
         for c in range(channels):
-            item = factors[0] * table[starts[0] + c]
+            item = factors[0] * widen(table[starts[0] + c])
             for k in range(1, width):
-                item += factors[k] * table[starts[k] + c]
-            out[c] = item
+                item += factors[k] * widen(table[starts[k] + c])
+            put(out, row * channels + c, item)
 
 
 @kernel
 def _blend_rows(
-    start: int, stop: int, slots: Axes, index: NDArray, weight: NDArray, table: NDArray, out: NDArray
+    start: int, stop: int, slots: Axes, index: NDArray, weight: NDArray, table: int, out: NDArray
 ) -> None:
-    width, channels = len(slots) + 1, table.shape[1]
-    for row in range(start, stop):
-        nodes, weights = shift(address(index), row * width), shift(address(weight), row * width)
-        blend_row(slots, nodes, weights, address(table), channels, shift(address(out), row * channels))
+    first, channels = start * index.shape[1], out.shape[1]
+    nodes, weights = shift(address(index), first), shift(address(weight), first)
+    result = shift(address(out), start * channels)
+    blend_block(slots, stop - start, nodes, weights, pointer_to(table, out.dtype), channels, result)
+
+
+@inline
+def _read_row(source: Pointer, step: int, channels: int, row: Pointer) -> None:
+    if step == 1:
+        for c in range(channels):
+            row[c] = widen(source[c])
+    elif step == 0:  # as the gradient of a sum has
+        item = widen(source[0])
+        for c in range(channels):
+            row[c] = item
+    else:
+        for c in range(channels):
+            row[c] = widen(source[c * step])
 
 
 @kernel
 def _scatter_rows(
-    start: int, stop: int, index: NDArray, weight: NDArray, rows: NDArray, out: NDArray
+    start: int,
+    stop: int,
+    low: int,
+    high: int,
+    index: NDArray,
+    weight: NDArray,
+    rows: Strided,
+    dtype: np.dtype,
+    spare: NDArray,
+    out: NDArray,
 ) -> None:
-    width, channels = index.shape[1], rows.shape[1]
+    """Add some rows to the nodes from `low` to `high`. `spare` is room for one row."""
+    width, channels = index.shape[1], out.shape[1]
+    nodes, weights, sums, items = address(index), address(weight), address(out), address(spare)
+    source, row_step, column_step = pointer_to(rows[0], dtype), rows[1], rows[2]
+    if channels == 1:
+        for row in range(start, stop):
+            item = widen(source[row * row_step])
+            for at in range(row * width, (row + 1) * width):
+                if low <= nodes[at] < high:
+                    sums[nodes[at]] += weights[at] * item
+        return
     for row in range(start, stop):
-        source = shift(address(rows), row * channels)
+        _read_row(shift(source, row * row_step), column_step, channels, items)
         for at in range(row * width, (row + 1) * width):
-            node, factor = address(index)[at], address(weight)[at]
-            if node < 0:
-                continue
-            target = shift(address(out), node * channels)
-            if channels == 1:
-                target[0] += factor * source[0]
-            else:
+            if row + _AHEAD < stop and low <= nodes[at + _AHEAD * width] < high:
+                _fetch_row(sums, nodes[at + _AHEAD * width], channels)
+            if low <= nodes[at] < high:
+                target, factor = shift(sums, nodes[at] * channels), weights[at]
                 for c in range(channels):
-                    target[c] += factor * source[c]
+                    target[c] += factor * items[c]
 
 
 @summing_kernel
-def _row_dot_rows(start: int, stop: int, index: NDArray, rows: NDArray, table: NDArray, out: NDArray) -> None:
-    width, channels = index.shape[1], rows.shape[1]
+def _row_dot_rows(
+    start: int,
+    stop: int,
+    index: NDArray,
+    rows: Strided,
+    table: int,
+    channels: int,
+    dtype: np.dtype,
+    out: NDArray,
+) -> None:
+    width, spare = index.shape[1], np.empty(channels, out.dtype)
+    nodes, values, source = address(index), pointer_to(table, dtype), pointer_to(rows[0], dtype)
+    if channels == 1:
+        for row in range(start, stop):
+            item = widen(source[row * rows[1]])
+            for at in range(row * width, (row + 1) * width):
+                address(out)[at] = item * widen(values[nodes[at]]) if nodes[at] >= 0 else 0
+        return
     for row in range(start, stop):
-        source = shift(address(rows), row * channels)
+        _read_row(shift(source, row * rows[1]), rows[2], channels, address(spare))
         for at in range(row * width, (row + 1) * width):
-            node = address(index)[at]
-            total = out.dtype.type(0)
-            if node >= 0:
-                values = shift(address(table), node * channels)
-                for c in range(channels):
-                    total += source[c] * values[c]
+            if row + _AHEAD < stop:
+                _fetch_row(values, nodes[at + _AHEAD * width], channels)
+            total, first = out.dtype.type(0), nodes[at] * channels
+            for c in range(channels if first >= 0 else 0):
+                total += address(spare)[c] * widen(values[first + c])
             address(out)[at] = total
 
 
@@ -94,26 +179,39 @@ def blend(index: NDArray, weight: NDArray, table: NDArray) -> NDArray:
     if not 2 <= width <= MAX_WIDTH:
         raise ValueError(f"a blend takes 2 to {MAX_WIDTH} pairs a row, not {width}")
     out = np.empty((count, channels), table.dtype)
-    over_rows(_blend_rows, count, channels, tuple(range(width - 1)), index, weight, table, out)
+    over_rows(_blend_rows, count, channels, tuple(range(width - 1)), index, weight, table.ctypes.data, out)
     return out
 
 
 def scatter(index: NDArray, weight: NDArray, rows: NDArray, n_nodes: int) -> NDArray:
     """out[index[q, k]] += weight[q, k] * rows[q], in an order that depends only on the thread count."""
     count, channels = rows.shape
-    # Each thread sums into a table of its own, where those are small beside the input.
-    parts = max(1, min(thread_count(rows.size), count // (2 * n_nodes or 1)))
-    sums = np.zeros((parts, n_nodes, channels), rows.dtype)
+    threads = thread_count(count * (channels + index.shape[1]))
+    # Threads share out the rows if a table for each is small beside the pairs, and else the nodes.
+    copies = min(threads, 1 + index.size // (n_nodes * channels or 1))
+    ranges = threads // copies if channels >= _LINE else 1
+    sums = [np.zeros((n_nodes, channels), weight.dtype) for _ in range(copies)]
 
-    def task(part: int) -> None:
-        _scatter_rows(part * count // parts, (part + 1) * count // parts, index, weight, rows, sums[part])
+    def task(ticket: int) -> None:
+        copy, part = divmod(ticket, ranges)
+        start, stop = copy * count // copies, (copy + 1) * count // copies
+        low, high = part * n_nodes // ranges, (part + 1) * n_nodes // ranges
+        spare = np.empty(channels + 2 * _LINE, weight.dtype)[_LINE:]  # on cache lines of its own
+        _scatter_rows(start, stop, low, high, index, weight, strided(rows), rows.dtype, spare, sums[copy])
 
-    run_tasks(task, parts, parts)
-    return sums.sum(axis=0) if parts > 1 else sums[0]
+    if channels:
+        run_tasks(task, copies * ranges, copies * ranges)
+    for other in sums[1:]:
+        sums[0] += other
+    return rounded(sums[0], rows.dtype)
 
 
 def row_dot(index: NDArray, rows: NDArray, table: NDArray) -> NDArray:
     """out[q, k] = rows[q] . table[index[q, k]]."""
-    out = np.empty(index.shape, table.dtype)
-    over_rows(_row_dot_rows, len(index), table.shape[1], index, rows, table, out)
+    (count, width), channels = index.shape, table.shape[1]
+    if channels == 0:
+        return np.zeros(index.shape, sum_dtype(table.dtype))
+    out = np.empty(index.shape, sum_dtype(table.dtype))
+    operands = index, strided(rows), table.ctypes.data, channels, table.dtype
+    over_rows(_row_dot_rows, count, channels + width, *operands, out)
     return out

@@ -1,55 +1,48 @@
-"""Point location, alone and fused with the blend."""
+"""Point location, fused with the blend."""
 
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._jit import Axes, Pointer, address, kernel, shift, stack, subroutine, view
+from ..._jit import Axes, Pointer, address, inline, kernel, pointer_to, shift, stack, stack_like, view
 from ...meshing.factors import nodes_of, record_at
-from ...meshing.inputs import MAX_CORNERS, MAX_DIM
+from ...meshing.inputs import EPS
 from ..locator import layout
-from .blend import blend_row
+from .blend import Strided, blend_block, strided
+from .halves import sum_dtype
 from .search import settle
 from .threads import over_rows
 from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
 
 _WORK_PER_AXIS = 4  # locating costs about as much per axis as blending this many items
+_SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
-@subroutine
-def _locate_block(
-    axes: Axes,
-    locator: Pointer,
-    x: Pointer,
-    count: int,
-    steps: int,
-    precision: float,
-    rule: int,
-    place: Pointer,
-    weights: Pointer,
-) -> None:
-    """Fill place [count] and float64 weights [count, d + 1] for at most BLOCK queries."""
+@inline
+def _read_queries(axes: Axes, x: Strided, single: bool, first: int, count: int, queries: Pointer) -> None:
+    """Fill float64 queries [count, d]. One kernel serves both dtypes, which spares a compilation."""
     d = len(axes)
-    header = view(locator, np.float64)
-    points, query = stack(BLOCK_ROOM, np.float64), stack(MAX_DIM, np.float64)
-    cells, moved = stack(BLOCK, np.int32), stack(BLOCK, np.int32)
+    location, row_step, column_step = x
     for i in range(count):
-        differs = False
         for j in range(d):
-            low, high, value = header[layout.LOW + j], header[layout.HIGH + j], np.float64(x[i * d + j])
-            inner = value if value > low else low  # NaN becomes low
+            at = (first + i) * row_step + j * column_step
+            queries[i * d + j] = (
+                pointer_to(location, np.float32)[at] if single else pointer_to(location, np.float64)[at]
+            )
+
+
+@inline
+def _clamp(axes: Axes, locator: Pointer, queries: Pointer, count: int, points: Pointer) -> bool:
+    """Fill points [count, d] in the bounding box; NaN becomes its lowest. Returns whether any moved."""
+    d = len(axes)
+    header, moved = view(locator, np.float64), False
+    for i in range(count):
+        for j in range(d):
+            low, high, value = header[layout.LOW + j], header[layout.HIGH + j], queries[i * d + j]
+            inner = value if value > low else low
             inner = inner if inner < high else high
             points[i * d + j] = inner
-            differs |= inner != value
-        moved[i] = differs
-    jump(axes, locator, points, count, cells)
-    reach(axes, locator, points, count, steps, cells, weights)
-    for i in range(count):
-        place[i] = np.int64(cells[i]) << layout.PLACE_BITS
-        if moved[i] | (cells[i] < 0):
-            for j in range(d):
-                query[j] = x[i * d + j]
-            point, row = shift(points, i * d), shift(weights, i * (d + 1))
-            place[i] = settle(axes, locator, query, point, cells[i], precision, rule, row)
+            moved |= inner != value
+    return moved
 
 
 @kernel
@@ -58,59 +51,73 @@ def _locate_rows(
     stop: int,
     axes: Axes,
     locator: NDArray,
-    x: NDArray,
+    x: Strided,
+    single: bool,
     steps: int,
-    precision: float,
     rule: int,
-    place: NDArray,
-    index: NDArray,
-    weight: NDArray,
-    table: NDArray,
+    table: int,
     out: NDArray,
+    weight: NDArray,
+    index: NDArray,
+    place: NDArray,
 ) -> None:
-    """Fill `out` if it has rows, else place, index and weight: one kernel halves the compile time."""
-    d, channels = len(axes), table.shape[1]
-    records = section(address(locator), layout.RECORDS)
-    places, weights = stack(BLOCK, np.int64), stack(BLOCK_ROOM, np.float64)
-    nowhere = stack(MAX_CORNERS, np.int32)
-    for k in range(d + 1):
-        nowhere[k] = -1
+    """Fill `out`, and place, index and weight if they have rows."""
+    d, channels, keep = len(axes), out.shape[1], len(place) > 0
+    blob, precision = address(locator), _SINGLE_EPS if single else EPS
+    records = section(blob, layout.RECORDS)
+    queries, points = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
+    cells, exact = stack(BLOCK, np.int32), stack(BLOCK_ROOM, np.float64)
+    places, nodes = stack(BLOCK, np.int64), stack(BLOCK_ROOM, np.int32)
+    weights = stack_like(BLOCK_ROOM, address(weight))
     for first in range(start, stop, BLOCK):
-        count = min(BLOCK, stop - first)
-        queries = shift(address(x), first * d)
-        _locate_block(axes, address(locator), queries, count, steps, precision, rule, places, weights)
+        count = BLOCK if first + BLOCK < stop else stop - first
+        if keep:
+            places, nodes = shift(address(place), first), shift(address(index), first * (d + 1))
+            weights = shift(address(weight), first * (d + 1))
+        _read_queries(axes, x, single, first, count, queries)
+        any_moved = _clamp(axes, blob, queries, count, points)
+        jump(axes, blob, points, count, cells)
+        reach(axes, blob, points, count, steps, cells, exact)
         for i in range(count):
-            record = record_at(axes, records, places[i] >> layout.PLACE_BITS)
-            nodes = nodes_of(axes, record) if places[i] >= 0 else nowhere
-            row = first + i
-            if len(out):
-                result = shift(address(out), row * channels)
-                blend_row(axes, nodes, shift(weights, i * (d + 1)), address(table), channels, result)
-            else:
-                address(place)[row] = places[i]
-                for k in range(d + 1):
-                    address(index)[row * (d + 1) + k] = nodes[k]
-                    address(weight)[row * (d + 1) + k] = weights[i * (d + 1) + k]
+            where, unsettled = int(cells[i]) << layout.PLACE_BITS, cells[i] < 0
+            if any_moved:
+                for j in range(d):
+                    unsettled |= queries[i * d + j] != points[i * d + j]
+            if unsettled:
+                query, point, row = shift(queries, i * d), shift(points, i * d), shift(exact, i * (d + 1))
+                where = settle(axes, blob, query, point, cells[i], precision, rule, row)
+            places[i] = where
+            corners = nodes_of(axes, record_at(axes, records, where >> layout.PLACE_BITS))
+            for k in range(d + 1):
+                nodes[i * (d + 1) + k] = corners[k] if where >= 0 else -1
+        for at in range(count * (d + 1)):
+            weights[at] = exact[at]
+        if channels:
+            result = shift(address(out), first * channels)
+            blend_block(axes, count, nodes, weights, pointer_to(table, out.dtype), channels, result)
 
 
-def _launch(locator: NDArray, x: NDArray, rule: int, table: NDArray, fused: bool) -> tuple[NDArray, ...]:
-    rows, dim = x.shape
-    located = 0 if fused else rows
-    place, index = np.empty(located, np.int64), np.empty((located, dim + 1), np.int32)
-    weight = np.empty((located, dim + 1), table.dtype)
-    out = np.empty((rows - located, table.shape[1]), table.dtype)
-    if len(place) or out.size:
-        search = tuple(range(dim)), locator, x, layout.walk_limit(dim), float(np.finfo(x.dtype).eps), rule
-        work = _WORK_PER_AXIS * dim + table.shape[1]
-        over_rows(_locate_rows, rows, work, *search, place, index, weight, table, out)
-    return place, index, weight, out
+def _launch(locator: NDArray, x: NDArray, rule: int, table: NDArray, kept: int) -> tuple[NDArray, ...]:
+    (rows, dim), channels = x.shape, table.shape[1]
+    results = (
+        np.empty((rows, channels), table.dtype),
+        np.empty((kept, dim + 1), sum_dtype(table.dtype)),
+        np.empty((kept, dim + 1), np.int32),
+        np.empty(kept, np.int64),
+    )
+    search = tuple(range(dim)), locator, strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
+    over_rows(_locate_rows, rows, _WORK_PER_AXIS * dim + channels, *search, table.ctypes.data, *results)
+    return results
 
 
-def locate(locator: NDArray, x: NDArray, rule: int, dtype: np.dtype) -> tuple[NDArray, ...]:
-    """Place [q], index [q, d + 1] and weight [q, d + 1] of queries [q, d]."""
-    return _launch(locator, x, rule, np.empty((0, 0), dtype), fused=False)[:3]
+def locate(locator: NDArray, x: NDArray, rule: int, table: NDArray | None) -> tuple[NDArray, ...]:
+    """Blend [q, c], weight [q, d + 1], index [q, d + 1] and place [q] of queries [q, d].
+
+    No table is one without channels, in the dtype of `x`.
+    """
+    return _launch(locator, x, rule, np.empty((0, 0), x.dtype) if table is None else table, len(x))
 
 
 def interpolate(locator: NDArray, x: NDArray, rule: int, table: NDArray) -> NDArray:
-    """Rows of table [n, c] blended at queries [q, d]: [q, c]."""
-    return _launch(locator, x, rule, table, fused=True)[3]
+    """Only the blend [q, c] of table [n, c] at queries [q, d]."""
+    return _launch(locator, x, rule, table, 0)[0]

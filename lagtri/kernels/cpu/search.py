@@ -7,7 +7,7 @@ from ...meshing.cell_search import OWN_STEPS, search_cells
 from ...meshing.factors import barycentric, nodes_of, record_at
 from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
-from .walk import section
+from .walk import plane_at, section
 
 # Distances are compared as |query - p|² - |excess|², where query = point + excess and point is in the
 # bounding box. That form tells faces apart however far away the query is.
@@ -98,6 +98,17 @@ def _is_covered(axes: Axes, locator: Pointer, point: Pointer) -> bool:
     return view(section(locator, layout.COVER), np.int32)[bucket] > 0
 
 
+@inline
+def _is_beyond(axes: Axes, locator: Pointer, link: int, point: Pointer, rounding: Pointer) -> bool:
+    """Whether the plane at the end of a walk parts the point from the mesh (locator/hull.py)."""
+    if link > layout.FIRST_PLANE:
+        return False
+    plane, height = plane_at(axes, locator, link), 0.0
+    for j in range(len(axes)):
+        height += plane[j] * point[j] - abs(plane[j]) * rounding[j]
+    return height > plane[len(axes)]
+
+
 @subroutine
 def settle(
     axes: Axes,
@@ -120,7 +131,11 @@ def settle(
         clamped |= (abs(excess[j]) > rounding[j]) << j
 
     if not is_nan and (rule == layout.NEAREST or not clamped):
-        if cell < 0 and _is_covered(axes, locator, point):
+        if (
+            cell < 0
+            and not _is_beyond(axes, locator, cell, point, rounding)
+            and _is_covered(axes, locator, point)
+        ):
             cell = search_cells(
                 axes,
                 section(locator, layout.RECORDS),

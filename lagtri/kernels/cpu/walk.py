@@ -1,12 +1,13 @@
 """The fast path of point location: jump to a cell through the grids, then walk toward the query.
 
 A block of queries goes through each stage together, and those that are finished drop out of a list without a
-branch. The processor then overlaps their cache misses and mispredicts nothing.
+branch. The processor then overlaps their cache misses and mispredicts nothing. The list is shortened in a
+loop of its own: loads wait for earlier stores whose address is not yet known.
 """
 
 import numpy as np
 
-from ..._jit import Axes, Pointer, inline, shift, stack, subroutine, view
+from ..._jit import Axes, Pointer, inline, prefetch, shift, stack, subroutine, view
 from ...meshing.cell_search import ON_FACET
 from ...meshing.cell_tree import node_links
 from ...meshing.factors import barycentric, nodes_of, record_at
@@ -15,12 +16,20 @@ from ..locator import layout
 
 BLOCK = 256
 BLOCK_ROOM = BLOCK * MAX_CORNERS
+_AHEAD = 16  # queries between the prefetch of a record and its use
+_CACHED_CELLS = 8192  # up to here the records stay in the cache, and prefetching only costs
 
 
 @inline
 def section(locator: Pointer, name: int) -> Pointer:
     """A section as float64."""
     return view(shift(locator, locator[name]), np.float64)
+
+
+@inline
+def plane_at(axes: Axes, locator: Pointer, link: int) -> Pointer:
+    """The plane (locator/hull.py) that a link of FIRST_PLANE or less names."""
+    return shift(section(locator, layout.PLANES), (layout.FIRST_PLANE - link) * (len(axes) + 2))
 
 
 @inline
@@ -55,9 +64,12 @@ def jump(axes: Axes, locator: Pointer, points: Pointer, count: int, cells: Point
             fraction[i * d + j] = position - whole
             bucket = bucket * buckets[j] + whole
         cells[i] = bucket
-    pending = 0
+    signs = 0
     for i in range(count):
         cells[i] = seeds[cells[i]]
+        signs |= cells[i]
+    pending = 0
+    for i in range(count if signs < 0 else 0):
         deeper[pending] = i
         pending += cells[i] < 0
     while pending:
@@ -65,14 +77,23 @@ def jump(axes: Axes, locator: Pointer, points: Pointer, count: int, cells: Point
         for at in range(listed):
             i = deeper[at]
             cells[i] = seeds[descend(axes, cells[i], shift(fraction, i * d))]
+        for at in range(listed):
+            i = deeper[at]
             deeper[pending] = i
             pending += cells[i] < 0
 
 
 @inline
+def _fetch_record(axes: Axes, records: Pointer, cell: int) -> None:
+    words = (len(axes) + 1) * (len(axes) + 1)
+    for line in range((words + 14) // 8):
+        prefetch(shift(record_at(axes, records, cell), min(8 * line, words - 1)))
+
+
+@inline
 def _walk(
     axes: Axes,
-    records: Pointer,
+    locator: Pointer,
     points: Pointer,
     walking: Pointer,
     pending: int,
@@ -81,13 +102,16 @@ def _walk(
     weights: Pointer,
 ) -> int:
     """Step the `pending` queries listed in `walking`. Those that run out of steps stay listed and counted."""
-    d = len(axes)
-    local = stack(MAX_CORNERS, np.float64)
+    d, records = len(axes), section(locator, layout.RECORDS)
+    local, goes_on = stack(MAX_CORNERS, np.float64), stack(BLOCK, np.int32)
     while pending and steps:
         listed, pending, steps = pending, 0, steps - 1
+        fetched = listed - _AHEAD if locator[layout.N_CELLS] > _CACHED_CELLS else 0
         for at in range(listed):
             i = walking[at]
             cell = cells[i]
+            if at < fetched:
+                _fetch_record(axes, records, cells[walking[at + _AHEAD]])
             record = record_at(axes, records, cell)
             least, slot = barycentric(axes, record, shift(points, i * d), local)
             for k in range(d + 1):
@@ -95,8 +119,10 @@ def _walk(
             missed = not least >= -ON_FACET
             cell += (nodes_of(axes, record)[d + 1 + slot] - cell) * missed
             cells[i] = cell
-            walking[pending] = i
-            pending += missed & (cell >= 0)
+            goes_on[at] = missed & (cell >= 0)
+        for at in range(listed):
+            walking[pending] = walking[at]
+            pending += goes_on[at]
     return pending
 
 
@@ -133,8 +159,9 @@ def _drop_down_tree(
 def reach(
     axes: Axes, locator: Pointer, points: Pointer, count: int, steps: int, cells: Pointer, weights: Pointer
 ) -> None:
-    """Move cells [count] to those that hold the points, or to -1, and fill weights [count, d + 1].
+    """Move cells [count] to those that hold the points, and fill weights [count, d + 1].
 
+    A walk that meets the boundary ends with the link through it, and one that runs out with -1.
     A walk that takes long is crossing slivers, as in a fan. It starts again from where the cell tree points.
     """
     walking, pending = stack(BLOCK, np.int32), count
@@ -144,8 +171,6 @@ def reach(
         if again:
             _drop_down_tree(axes, locator, points, walking, pending, cells)
         limit = steps if again else steps // 3
-        pending = _walk(
-            axes, section(locator, layout.RECORDS), points, walking, pending, limit, cells, weights
-        )
+        pending = _walk(axes, locator, points, walking, pending, limit, cells, weights)
     for at in range(pending):
         cells[walking[at]] = -1

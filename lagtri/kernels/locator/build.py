@@ -9,11 +9,13 @@ from numpy.typing import NDArray
 from ...meshing import Mesh
 from ...meshing.cell_search import mesh_rounding
 from ...meshing.cell_tree import build_cell_tree
+from ...meshing.mesh import boundary_facets
 from ..cpu.threads import over_rows
 from . import layout
 from .cover import build_cover
 from .face_tree import NO_FACES, build_face_tree
 from .grid import build_grid, centre_seeds
+from .hull import hull_planes, link_planes
 
 _locators: WeakKeyDictionary[Mesh, tuple[NDArray[np.int64], bool]] = WeakKeyDictionary()
 
@@ -35,7 +37,11 @@ def build_locator(mesh: Mesh, with_faces: bool) -> NDArray[np.int64]:
     tree = build_cell_tree(corners, mesh._records, cells)
     grid = build_grid(corners, cells, mesh.bounds)
     cover, side = build_cover(corners if len(cells) == mesh.n_cells else corners[cells], mesh.bounds)
-    faces = build_face_tree(mesh) if with_faces else NO_FACES
+    owners, facets = boundary_facets(mesh)
+    # If the mesh is its box, clamping a query is the whole search.
+    is_box = (mesh.points[facets][:, :, None] == mesh.bounds).all(axis=1).any(axis=(1, 2)).all()
+    faces = build_face_tree(mesh, facets) if with_faces and not is_box else NO_FACES
+    planes = np.empty(0) if is_box else hull_planes(mesh, owners, facets)
 
     locator = _pack(
         {
@@ -47,10 +53,14 @@ def build_locator(mesh: Mesh, with_faces: bool) -> NDArray[np.int64]:
             layout.FACE_BOXES: [faces.boxes],
             layout.POINTS: [mesh.points],
             layout.COVER: [cover],
+            layout.PLANES: [planes],
         }
     )
     locator[[layout.N_CELLS, layout.FACE_LEAVES, layout.FACES_PER_LEAF]] = mesh.n_cells, *faces[2:]
     locator[layout.COVER_SIDE] = side
+    if len(planes):
+        records = locator[locator[layout.RECORDS] :][: mesh._records.size]
+        link_planes(records.reshape(mesh._records.shape), owners, facets)
     for start, values in {
         layout.LOW: mesh.bounds[0],
         layout.HIGH: mesh.bounds[1],

@@ -23,7 +23,7 @@ _LEAF = 4
 
 
 class FaceTree(NamedTuple):
-    records: Floats  # [leaves * per_leaf, (d + 1)²], some of them twice
+    records: Floats  # [leaves * per_leaf, record], some of them twice
     boxes: Floats  # [2 * leaves, d, d + 2]
     leaves: int
     per_leaf: int
@@ -32,14 +32,9 @@ class FaceTree(NamedTuple):
 NO_FACES = FaceTree(np.empty(0), np.empty(0), 0, 0)
 
 
-def build_face_tree(mesh: Mesh) -> FaceTree:
+def build_face_tree(mesh: Mesh, facets: Ints) -> FaceTree:
+    """The tree over the boundary's facets [b, d] and their faces."""
     dim = mesh.dim
-    owners, slots = np.nonzero((mesh.neighbors < 0) & ~mesh._shapes.flat[:, None])
-    facets = mesh.simplices[owners[:, None], (slots[:, None] + np.arange(1, dim + 1)) % (dim + 1)]
-    on_side = (mesh.points[facets][:, :, None] == mesh.bounds).all(axis=1).any(axis=(1, 2))
-    if on_side.all():  # the mesh is its box, so clamping a query is the whole search
-        return NO_FACES
-
     faces = _all_faces(np.sort(facets, axis=1))
     leaves = 1 << ((len(faces) - 1) // _LEAF).bit_length()
     per_leaf = -(-len(faces) // leaves)

@@ -12,7 +12,7 @@ import numpy as np
 from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 from ...meshing.cell_tree import axis_span
 from ...meshing.inputs import EPS, MAX_DIM, Floats, Ints
-from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, reach, section
+from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, plane_at, reach, section
 from . import layout
 
 _MAX_BUCKETS = 2 ** (31 - layout.LEVEL_BITS)
@@ -143,7 +143,10 @@ def centre_seeds(start: int, stop: int, axes: Axes, locator: Ints, steps: int) -
         if count == BLOCK or depth < 0:
             reach(axes, address(locator), points, count, steps, cells, weights)
             for i in range(count):
-                seeds[homes[i]] = cells[i] if cells[i] >= 0 else seeds[homes[i]]
+                if cells[i] >= 0:
+                    seeds[homes[i]] = cells[i]
+                elif cells[i] <= layout.FIRST_PLANE:
+                    seeds[homes[i]] = plane_at(axes, address(locator), cells[i])[d + 1]
             count = 0
 
 

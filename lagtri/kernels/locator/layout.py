@@ -15,15 +15,16 @@ SENSITIVITY = 4  # of each cell (meshing/factors.py)
 FACE_BOXES = 5  # face_tree.py
 POINTS = 6
 COVER = 7  # int32 counts (cover.py)
+PLANES = 8  # hull.py
 
 # Integer header words.
-N_CELLS = 8
-FACE_LEAVES = 9  # a power of two, or 0 if the mesh fills its box or no rule needs the faces
-FACES_PER_LEAF = 10
-COVER_SIDE = 11
+N_CELLS = 9
+FACE_LEAVES = 10  # a power of two, or 0 if the mesh fills its box or no rule needs the faces
+FACES_PER_LEAF = 11
+COVER_SIDE = 12
 
 # float64 header words, one per axis.
-LOW = 12
+LOW = 18  # so that sections start on multiples of 64 bytes
 HIGH = LOW + MAX_DIM
 BUCKETS = HIGH + MAX_DIM  # of the top grid
 BUCKETS_PER_UNIT = BUCKETS + MAX_DIM  # rounded down, so that HIGH is in the last bucket
@@ -33,11 +34,14 @@ HEADER = ROUNDING + MAX_DIM
 # A negative bucket is ~(start << LEVEL_BITS | level): a grid with 2^level buckets a side lies at `start`.
 LEVEL_BITS = 3
 
+# The link through a boundary facet is -1 or, if the facet has a plane, FIRST_PLANE less the plane's number.
+FIRST_PLANE = -2
+
 # A query's place is -1, or record << PLACE_BITS | the axes along which it was moved into the bounding box.
 PLACE_BITS = MAX_DIM
 
 # What a query outside the mesh gets.
-NEAREST, ZERO, NAN = range(3)
+NEAREST, ZERO, NAN, RAISE = range(4)  # the kernels treat RAISE as NAN
 
 # Infinite queries count as this far away.
 FAR = 1e120

@@ -1,4 +1,4 @@
-"""Triton kernels and their launchers. They take contiguous tensors and mirror the files of `cpu`.
+"""Triton kernels and their launchers. They take tensors and mirror the files of `cpu`.
 
 Each lane works on one query. A vector of d numbers is a tuple of d tensors, which lives in registers.
 """

@@ -7,17 +7,20 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .launch import launch, program_rows
+from ..dtypes import sum_dtype
+from .launch import THREADS, launch, offsets, program_rows, steps_of
 
 _TILE_BYTES = 4096  # rows x channels of a program: two 16-byte loads a thread
 _MAX_TILE = 128
 # Atomics on a small table would queue up, so programs spread them over copies of about this size in all.
 _SPREAD_ITEMS = 2**18
+_ORDERED_ITEMS = 2**24  # bounds the products that a deterministic scatter holds at a time
 
 
 @triton.jit
 def _tile(
     matrix: tl.tensor,
+    steps: tl.tuple,
     rows: tl.tensor,
     mask: tl.tensor,
     first: tl.tensor,
@@ -26,20 +29,24 @@ def _tile(
 ) -> tl.tuple:
     """Addresses and mask [rows, TILE] of the channels from `first` on."""
     channels = first + tl.arange(0, TILE)[None, :]
-    return matrix + rows.to(tl.int64)[:, None] * CHANNELS + channels, mask[:, None] & (channels < CHANNELS)
+    addresses = matrix + offsets(rows.to(tl.int64)[:, None], channels, steps, CHANNELS)
+    return addresses, mask[:, None] & (channels < CHANNELS)
 
 
 @triton.jit
 def _load_tile(
     matrix: tl.tensor,
+    steps: tl.tuple,
     rows: tl.tensor,
     mask: tl.tensor,
     first: tl.tensor,
     CHANNELS: tl.constexpr,
     TILE: tl.constexpr,
 ) -> tl.tensor:
-    addresses, present = _tile(matrix, rows, mask, first, CHANNELS, TILE)
-    return tl.load(addresses, present, other=0.0)
+    """The tile, in the dtype that it is summed in."""
+    addresses, present = _tile(matrix, steps, rows, mask, first, CHANNELS, TILE)
+    values = tl.load(addresses, present, other=0.0)
+    return values.to(tl.float64 if values.dtype == tl.float64 else tl.float32)
 
 
 @triton.jit
@@ -63,12 +70,12 @@ def blend_rows(
     TILE: tl.constexpr,
 ) -> None:
     for first in range(0, CHANNELS, TILE):
-        total = tl.zeros((rows.shape[0], TILE), table.dtype.element_ty)
+        total = tl.zeros((rows.shape[0], TILE), weights[0].dtype)
         for k in tl.static_range(WIDTH):
-            values = _load_tile(table, nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
-            total += weights[k].to(values.dtype)[:, None] * values
-        addresses, present = _tile(out, rows, mask, first, CHANNELS, TILE)
-        tl.store(addresses, total, present)
+            values = _load_tile(table, None, nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
+            total += weights[k][:, None] * values
+        addresses, present = _tile(out, None, rows, mask, first, CHANNELS, TILE)
+        tl.store(addresses, total, present, eviction_policy="evict_first")  # the cache is for the table
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -93,6 +100,7 @@ def scatter_kernel(
     index: tl.tensor,
     weight: tl.tensor,
     source: tl.tensor,
+    steps: tl.tuple,
     out: tl.tensor,
     n_nodes: tl.tensor,
     copies: tl.tensor,
@@ -106,9 +114,9 @@ def scatter_kernel(
     nodes, weights = _load_pairs(index, rows, mask, WIDTH), _load_pairs(weight, rows, mask, WIDTH)
     copy_start = (tl.program_id(0) % copies) * n_nodes
     for first in range(0, CHANNELS, TILE):
-        values = _load_tile(source, rows, mask, first, CHANNELS, TILE)
+        values = _load_tile(source, steps, rows, mask, first, CHANNELS, TILE)
         for k in tl.static_range(WIDTH):
-            addresses, present = _tile(out, copy_start + nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
+            addresses, present = _tile(out, None, copy_start + nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
             tl.atomic_add(addresses, weights[k][:, None] * values, present, sem="relaxed")
 
 
@@ -116,6 +124,7 @@ def scatter_kernel(
 def row_dot_kernel(
     index: tl.tensor,
     source: tl.tensor,
+    steps: tl.tuple,
     table: tl.tensor,
     out: tl.tensor,
     count: tl.tensor,
@@ -127,10 +136,10 @@ def row_dot_kernel(
     rows, mask = program_rows(count, BLOCK)
     for k in range(WIDTH):
         node = tl.load(index + rows * WIDTH + k, mask, other=-1)
-        total = tl.zeros((BLOCK, TILE), table.dtype.element_ty)
+        total = tl.zeros((BLOCK, TILE), out.dtype.element_ty)
         for first in range(0, CHANNELS, TILE):
-            values = _load_tile(table, node, node >= 0, first, CHANNELS, TILE)
-            total += values * _load_tile(source, rows, node >= 0, first, CHANNELS, TILE)
+            values = _load_tile(table, None, node, node >= 0, first, CHANNELS, TILE)
+            total += values * _load_tile(source, steps, rows, node >= 0, first, CHANNELS, TILE)
         tl.store(out + rows * WIDTH + k, tl.sum(total, axis=1), mask)
 
 
@@ -138,7 +147,7 @@ def _tiling(index: Tensor, matrix: Tensor) -> tuple[int, dict[str, Any]]:
     """Rows of a program, and the constants that the three kernels take."""
     channels = matrix.shape[1]
     tile = min(triton.next_power_of_2(max(channels, 1)), _MAX_TILE)
-    return min(_TILE_BYTES // (tile * matrix.element_size()), 256), {
+    return min(_TILE_BYTES // (tile * max(matrix.itemsize, 4)), THREADS), {
         "WIDTH": index.shape[1],
         "CHANNELS": channels,
         "TILE": tile,
@@ -154,20 +163,28 @@ def blend(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
 
 def scatter(index: Tensor, weight: Tensor, rows: Tensor, n_nodes: int) -> Tensor:
     count, channels = rows.shape
-    if torch.are_deterministic_algorithms_enabled():  # atomics add in any order; index_add_ then does not
-        sums = rows.new_zeros((n_nodes + 1, channels))
-        for nodes, weights in zip(index.T, weight.T, strict=True):
-            sums.index_add_(0, nodes + 1, weights[:, None] * rows)
-        return sums[1:].clone()
+    if torch.are_deterministic_algorithms_enabled():
+        return _scatter_in_order(index, weight, rows, n_nodes)
     block, constants = _tiling(index, rows)
     copies = max(1, min(_SPREAD_ITEMS // (n_nodes * channels or 1), count // (16 * n_nodes or 1)))
-    sums = rows.new_zeros((copies, n_nodes, channels))
-    launch(scatter_kernel, count, block, index, weight, rows, sums, n_nodes, copies, **constants)
-    return sums.sum(dim=0) if copies > 1 else sums[0]
+    sums = weight.new_zeros((copies * n_nodes, channels))
+    launch(
+        scatter_kernel, count, block, index, weight, rows, steps_of(rows), sums, n_nodes, copies, **constants
+    )
+    return (sums.unflatten(0, (copies, n_nodes)).sum(dim=0) if copies > 1 else sums).to(rows.dtype)
+
+
+def _scatter_in_order(index: Tensor, weight: Tensor, rows: Tensor, n_nodes: int) -> Tensor:
+    """Atomics add in any order. With deterministic algorithms, `index_add_` does not."""
+    sums = weight.new_zeros((n_nodes + 1, rows.shape[1]))
+    size = max(1, _ORDERED_ITEMS // (index.shape[1] * rows.shape[1] or 1))
+    for nodes, weights, part in zip(index.split(size), weight.split(size), rows.split(size), strict=True):
+        sums.index_add_(0, nodes.flatten() + 1, (weights[..., None] * part[:, None]).flatten(0, 1))
+    return sums[1:].to(rows.dtype, copy=True)
 
 
 def row_dot(index: Tensor, rows: Tensor, table: Tensor) -> Tensor:
-    out = table.new_empty(index.shape)
+    out = table.new_empty(index.shape, dtype=sum_dtype(table.dtype))
     block, constants = _tiling(index, table)
-    launch(row_dot_kernel, len(index), block, index, rows, table, out, **constants)
+    launch(row_dot_kernel, len(index), block, index, rows, steps_of(rows), table, out, **constants)
     return out

@@ -5,7 +5,9 @@ from typing import Any
 import torch
 import triton
 import triton.language as tl
+from torch import Tensor
 
+THREADS = 128  # of a program. With more rows than that, lanes exchange them through shared memory
 _INTERPRETER_BLOCK = 1024  # the interpreter's cost is per program
 _SEARCH_REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
 
@@ -26,6 +28,20 @@ def launch(kernel: Any, rows: int, block: int | None, *args: Any, **constants: A
             if block is None and target.backend == "cuda":
                 options["maxnreg"] = _SEARCH_REGISTERS
         kernel[(triton.cdiv(rows, options["BLOCK"]),)](*args, rows, **constants, **options)
+
+
+def steps_of(matrix: Tensor) -> tuple[int, ...] | None:
+    """A matrix's strides, or None if it is contiguous: the compiler then knows them and widens the loads."""
+    return None if matrix.is_contiguous() else matrix.stride()
+
+
+@triton.jit
+def offsets(rows: tl.tensor, columns: tl.tensor, steps: tl.tuple, WIDTH: tl.constexpr) -> tl.tensor:
+    """Of int64 rows and some columns, in a matrix that is WIDTH wide and has those `steps_of`."""
+    if steps is None:
+        return rows * WIDTH + columns
+    else:
+        return rows * steps[0] + tl.cast(columns, tl.int64) * steps[1]
 
 
 @triton.jit

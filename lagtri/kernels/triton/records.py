@@ -15,6 +15,8 @@ SENSITIVITY = tl.constexpr(layout.SENSITIVITY)
 FACE_BOXES = tl.constexpr(layout.FACE_BOXES)
 POINTS = tl.constexpr(layout.POINTS)
 COVER = tl.constexpr(layout.COVER)
+PLANES = tl.constexpr(layout.PLANES)
+FIRST_PLANE = tl.constexpr(layout.FIRST_PLANE)
 COVER_SIDE = tl.constexpr(layout.COVER_SIDE)
 N_CELLS = tl.constexpr(layout.N_CELLS)
 FACE_LEAVES = tl.constexpr(layout.FACE_LEAVES)
@@ -71,21 +73,40 @@ def header_float(locator: tl.tensor, word: tl.constexpr) -> tl.tensor:
 @triton.jit
 def section(locator: tl.tensor, name: tl.constexpr) -> tl.tensor:
     """A section as float64."""
-    return locator.to(tl.pointer_type(tl.float64)) + tl.load(locator + name)
+    return locator.to(tl.pointer_type(tl.float64)) + tl.multiple_of(tl.load(locator + name), 8)
 
 
 @triton.jit
 def record_at(records: tl.tensor, index: tl.tensor, D: tl.constexpr) -> tl.tensor:
-    return records + index.to(tl.int64) * ((D + 1) * (D + 1))
+    return records + index.to(tl.int64) * (((D + 1) * (D + 1) + 1) // 2 * 2)
+
+
+@triton.jit
+def _floats(record: tl.tensor, mask: tl.tensor, START: tl.constexpr, STOP: tl.constexpr) -> tl.tuple:
+    """A record's words from START, which is even, and 1 in masked lanes, which divide by them.
+
+    Each lane reads another cache line, so a load of 16 bytes costs no more than one of 8.
+    """
+    words = ()
+    addresses, present = record[:, None] + tl.arange(0, 2)[None, :], mask[:, None]
+    for at in tl.static_range(START, STOP, 2):
+        even, odd = tl.split(tl.load(addresses + at, present, other=1.0))
+        words += (even, odd)
+    return words
 
 
 @triton.jit
 def nodes_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
     """The d + 1 nodes, and -1 in masked lanes."""
     nodes = ()
-    for k in tl.static_range(D + 1):
-        nodes += (tl.load(as_int32(record + D * (D + 1)) + k, mask, other=-1),)
-    return nodes
+    addresses = as_int32(record + D * (D + 1))[:, None] + tl.arange(0, 4)[None, :]
+    for at in tl.static_range(0, D + 1, 4):
+        four = tl.load(addresses + at, mask[:, None], other=-1)
+        evens, odds = tl.split(tl.reshape(four, (mask.shape[0], 2, 2)))
+        first, third = tl.split(evens)
+        second, fourth = tl.split(odds)
+        nodes += (first, second, third, fourth)
+    return nodes[: D + 1]
 
 
 @triton.jit
@@ -97,34 +118,26 @@ def dot(row: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> t
 
 
 @triton.jit
-def _factor(
-    record: tl.tensor, mask: tl.tensor, j: tl.constexpr, k: tl.constexpr, D: tl.constexpr
-) -> tl.tensor:
-    return tl.load(record + (D + j * D + k), mask, other=1.0)  # masked lanes divide by 1
-
-
-@triton.jit
 def solve(
     record: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr, TRANSPOSED: tl.constexpr
 ) -> tl.tuple:
     """`solve` or `solve_transposed` of meshing/factors.py, with the same order of operations."""
+    factors = _floats(record, mask, D - D % 2, D * (D + 1))[D % 2 :]
     forward = ()
     for j in tl.static_range(D):
         value = vector[j]
         for k in tl.static_range(j):
-            value -= _factor(record, mask, k if TRANSPOSED else j, j if TRANSPOSED else k, D) * forward[k]
+            value -= factors[k * D + j if TRANSPOSED else j * D + k] * forward[k]
         if not TRANSPOSED:
-            value /= _factor(record, mask, j, j, D)
+            value /= factors[j * D + j]
         forward += (value,)
     result = ()
     for j in tl.static_range(D - 1, -1, -1):
         value = forward[j]
         for k in tl.static_range(j + 1, D):
-            value -= (
-                _factor(record, mask, k if TRANSPOSED else j, j if TRANSPOSED else k, D) * result[k - j - 1]
-            )
+            value -= factors[k * D + j if TRANSPOSED else j * D + k] * result[k - j - 1]
         if TRANSPOSED:
-            value /= _factor(record, mask, j, j, D)
+            value /= factors[j * D + j]
         result = (value,) + result  # noqa: RUF005 (Triton cannot unpack into a tuple)
     return result
 
@@ -150,9 +163,9 @@ def real_slots(weights: tl.tuple, nodes: tl.tuple, D: tl.constexpr) -> tl.tuple:
 @triton.jit
 def barycentric(record: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
     """The d + 1 weights of a point, the smallest of them, and its slot."""
-    offset = ()
+    origin, offset = _floats(record, mask, 0, D), ()
     for j in tl.static_range(D):
-        offset += (point[j] - tl.load(record + j, mask, other=1.0),)
+        offset += (point[j] - origin[j],)
     weights = with_rest(solve(record, offset, mask, D, False), 1.0, D)
     least = weights[0]
     slot = tl.zeros(least.shape, tl.int32)

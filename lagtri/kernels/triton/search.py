@@ -11,12 +11,14 @@ from .records import (
     FACE_LEAVES,
     FACES_PER_LEAF,
     FAR,
+    FIRST_PLANE,
     HIGH,
     LOW,
     N_CELLS,
     NEAREST,
     OWN_STEPS,
     PLACE_BITS,
+    PLANES,
     POINTS,
     RECORDS,
     ROUNDING,
@@ -123,6 +125,19 @@ def _is_covered(locator: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.cons
 
 
 @triton.jit
+def _is_beyond(
+    locator: tl.tensor, link: tl.tensor, point: tl.tuple, rounding: tl.tuple, D: tl.constexpr
+) -> tl.tensor:
+    named = link <= FIRST_PLANE
+    plane = section(locator, PLANES) + (-link + FIRST_PLANE).to(tl.int64) * (D + 2)
+    height = tl.zeros(link.shape, tl.float64)
+    for j in tl.static_range(D):
+        normal = tl.load(plane + j, named, other=0.0)
+        height += normal * point[j] - tl.abs(normal) * rounding[j]
+    return height > tl.load(plane + D, named, other=0.0)
+
+
+@triton.jit
 def settle(
     locator: tl.tensor,
     query: tl.tuple,
@@ -146,7 +161,9 @@ def settle(
         excess += (beyond,)
     wanted = valid if RULE == NEAREST else valid & (clamped == 0)
 
-    unsure = _is_covered(locator, point, wanted & (cell < 0), D)
+    unsure = _is_covered(
+        locator, point, wanted & (cell < 0) & ~_is_beyond(locator, cell, point, rounding, D), D
+    )
     cell, weights = search_cells(locator, point, rounding, cell, weights, unsure, D, PRECISION)
     if RULE == NEAREST:
         lost = wanted & (cell < 0)

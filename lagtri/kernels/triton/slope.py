@@ -5,7 +5,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from .launch import launch, program_rows
+from .launch import THREADS, launch, program_rows
 from .records import PLACE_BITS, RECORDS, nodes_of, real_slots, record_at, section, solve, with_rest
 
 
@@ -44,5 +44,5 @@ def slope_kernel(
 def slope(locator: Tensor, place: Tensor, change: Tensor, transposed: bool, dtype: torch.dtype) -> Tensor:
     rows, dim = len(place), change.shape[1] - transposed
     out = change.new_empty((rows, dim + 1 - transposed), dtype=dtype)
-    launch(slope_kernel, rows, 256, locator, place, change, out, D=dim, TRANSPOSED=transposed)
+    launch(slope_kernel, rows, THREADS, locator, place, change, out, D=dim, TRANSPOSED=transposed)
     return out

@@ -58,7 +58,7 @@ def walk(
     D: tl.constexpr,
     STEPS: tl.constexpr,
 ) -> tl.tuple:
-    """The cell that holds the point and its weights; -1 if the walk meets the boundary or runs out."""
+    """The cell that holds the point and its weights; else the link through the boundary, or -1."""
     weights = repeat(tl.zeros(cell.shape, tl.float64), D + 1)
     steps = 0
     while (steps < STEPS) & any_lane(walking):

@@ -1,0 +1,75 @@
+"""Make Numba compile in about half the time, by leaving out work that lagtri's kernels do not need.
+
+This is the only file that uses Numba's private API. It only overrides hooks, so if a release renames one,
+Numba's own version runs instead.
+"""
+
+import gc
+from inspect import iscode
+from typing import Any
+
+from numba.core import codegen, compiler, ir
+from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.untyped_passes import IRProcessing
+
+from ._builtins import LIGHT
+
+# These serve array expressions, `with` blocks and inline="always", which no kernel has.
+_IDLE_PASSES = {"nopython_rewrites", "with_lifting", "inline_inlinables"}
+
+
+@register_pass(mutates_CFG=False, analysis_only=False)
+class _UseLightBuiltins(FunctionPass):
+    _name = "lagtri_light_builtins"
+
+    def __init__(self) -> None:
+        super().__init__()
+
+    def run_pass(self, state: Any) -> bool:
+        for block in state.func_ir.blocks.values():
+            for call in block.find_exprs("call"):
+                callee = state.func_ir.get_definition(call.func)
+                if isinstance(callee, ir.Global) and (key := (callee.value, len(call.args))) in LIGHT:
+                    callee.name, callee.value = f"light_{callee.name}", LIGHT[key]
+        return True
+
+
+class _KernelLibrary(codegen.JITCodeLibrary):
+    def _optimize_functions(self, module: Any) -> None:
+        """The passes over the whole module do this again."""
+        module.data_layout = self._codegen._data_layout
+
+
+class _SubroutineLibrary(_KernelLibrary):
+    def _optimize_final_module(self) -> None:
+        """Keep the code for kernels to link in, but neither optimise it nor make machine code of it."""
+        defined = [function for function in self._final_module.functions if not function.is_declaration]
+        for function in defined:
+            function.linkage = "linkonce_odr"
+        self._shared_module = self._final_module.clone()
+        for function in defined:
+            function.linkage = "available_externally"
+
+
+class LeanCompiler(compiler.Compiler):
+    def define_pipelines(self) -> list[Any]:
+        (pipeline,) = super().define_pipelines()
+        has_closures = any(map(iscode, self.state.func_id.code.co_consts))
+        idle = _IDLE_PASSES if has_closures else {*_IDLE_PASSES, "inline_closure_likes"}
+        pipeline.passes = [step for step in pipeline.passes if step[0].name() not in idle]
+        pipeline.add_pass_after(_UseLightBuiltins, IRProcessing)
+        pipeline.finalize()
+        return [pipeline]
+
+    def compile_extra(self, function: Any) -> Any:
+        library = _SubroutineLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
+        self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
+        self.state.library.enable_object_caching()
+        # Compiling makes many objects, and each full collection also walks all of torch's.
+        collecting = gc.isenabled()
+        gc.disable()
+        try:
+            return super().compile_extra(function)
+        finally:
+            if collecting:
+                gc.enable()

@@ -1,0 +1,136 @@
+"""Register an operator with torch: its device kernels, its derivatives and its rule under vmap.
+
+This is the only file that uses torch's private API. The public `register_autograd` returns zeros in forward
+mode and fails under `torch.func`, and a plain `autograd.Function` with a `jvp` breaks compiled graphs.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import reduce
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor
+from torch._functorch.utils import enable_single_level_autograd_function
+from torch.autograd import forward_ad
+from torch.overrides import has_torch_function
+from torch.utils._python_dispatch import _disable_current_modes
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_library = torch.library.Library("lagtri", "DEF")
+_ORDINARY = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
+_SPECIAL_KEYS = ~reduce(
+    int.__or__,
+    (torch._C.DispatchKeySet(getattr(torch._C.DispatchKey, key)).raw_repr() for key in _ORDINARY.split()),
+)
+
+
+def _is_unobserved(args: tuple) -> bool:
+    """Whether no transform, mode, tracer, profiler or tensor subclass has to see a call."""
+    keys = torch._C._dispatch_tls_local_include_set().raw_repr()
+    for value in args:
+        if isinstance(value, Tensor):
+            keys |= torch._C._dispatch_keys(value).raw_repr()
+    return not (keys & _SPECIAL_KEYS or has_torch_function(args) or torch.autograd._profiler_enabled())
+
+
+def _needs_derivative(args: tuple) -> bool:
+    if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
+        return True
+    return forward_ad._current_level >= 0 and any(
+        isinstance(a, Tensor) and forward_ad.unpack_dual(a).tangent is not None for a in args
+    )
+
+
+def _differentiable(derivatives: type | Callable[..., Any], forward: Callable[..., Any]) -> Any:
+    if not isinstance(derivatives, type):
+        return derivatives
+
+    def jvp(ctx: Any, *tangents: Tensor | None) -> Any:
+        # torch turns forward mode off here, so that of `jacfwd(jacfwd(f))` the outer one would see constants.
+        with forward_ad._set_fwd_grad_enabled(True):
+            primals = [None if t is None else forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
+            return derivatives.tangent(ctx, primals, *tangents)  # type: ignore[attr-defined]
+
+    methods = {"forward": staticmethod(forward), "jvp": staticmethod(jvp)}
+    bases = derivatives, torch.autograd.function._SingleLevelFunction
+    function: Any = type(derivatives.__name__.strip("_"), bases, methods)
+    return function.apply
+
+
+def define(
+    schema: str,
+    run: Callable[..., Any],
+    fake: Callable[..., Any],
+    derivatives: type | Callable[..., Any],
+    batched: Callable[..., Any],
+) -> Callable[..., Any]:
+    """Define the operator `torch.ops.lagtri.<name>`, and return the fastest way to call it.
+
+    `derivatives` is a class with the `setup_context` and `backward` of an `autograd.Function`, and a
+    `tangent`: its `jvp`, with the saved tensors as second argument. Or it is a function that computes the
+    same result from other operators when a derivative is needed.
+    """
+    name = schema[: schema.index("(")]
+    _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
+    operator = getattr(torch.ops.lagtri, name).default
+
+    def below_autograd(*args: Any) -> Any:
+        with torch._C._AutoDispatchBelowAutograd():
+            return operator(*args)
+
+    def forward(*args: Any) -> Any:
+        # Outer levels of torch.func still have to see the call.
+        with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
+            return below_autograd(*args)
+
+    dispatched, direct = _differentiable(derivatives, forward), _differentiable(derivatives, run)
+
+    def autograd(*args: Any) -> Any:
+        if not _needs_derivative(args):
+            return below_autograd(*args)
+        with enable_single_level_autograd_function():
+            return dispatched(*args)
+
+    def call(*args: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling() or not _is_unobserved(args):
+            return operator(*args)
+        # The dispatcher would enter Python twice more, which takes longer than 100 queries do.
+        return direct(*args) if _needs_derivative(args) else run(*args)
+
+    _library.impl(name, autograd, "Autograd")
+    for device in ("CPU", "CUDA"):
+        _library.impl(name, run, device)
+    torch.library.register_fake(operator, fake, lib=_library)
+    torch.library.register_vmap(operator, batched, lib=_library)
+    return call
+
+
+@contextmanager
+def untraced() -> Iterator[None]:
+    """Make and read ordinary tensors, whatever is tracing or transforming the caller."""
+    with (
+        torch._C.DisableTorchFunction(),
+        torch.inference_mode(False),
+        torch.no_grad(),
+        _disable_current_modes(),
+        torch._C._DisableFuncTorch(),
+    ):
+        yield
+
+
+def unwrapped(tensor: Tensor) -> Tensor:
+    """The tensor inside the wrappers of `torch.func`, to read under `untraced`."""
+    return torch.func.debug_unwrap(tensor, recurse=True)
+
+
+def runs_while_compiling(function: Function) -> Function:
+    """`torch.compiler.assume_constant_result`, without the second that it takes to import the compiler."""
+    function._dynamo_marked_constant = True  # type: ignore[attr-defined]
+    return function
+
+
+def require(condition: Tensor, message: str) -> None:
+    """A check that stays in a compiled, exported or captured graph, and does not wait for the device."""
+    torch._assert_async(condition, message)

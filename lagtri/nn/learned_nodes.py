@@ -1,0 +1,187 @@
+"""A module whose nodes can be trained."""
+
+from functools import cache
+from typing import Any
+from weakref import WeakSet
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.optim.optimizer import register_optimizer_step_post_hook
+
+from ..kernels.ops.batching import refuse_batched_mesh
+from ..kernels.ops.register import require, untraced, unwrapped
+from ..kernels.queries import Outside
+from ..meshing import Mesh
+from ..meshing.inputs import Floats
+from ..meshing.motion import MIN_VOLUME, hold_back, node_units
+from .basis import locator_on
+from .mesh_module import MeshModule
+
+
+class LearnedNodes(MeshModule):
+    """With `learn_nodes`, the parameter `node_shift` [n, d] moves each node in units of its cells' size.
+
+    In those units one learning rate suits every mesh and every part of it, and weight decay draws the nodes
+    back to where they started. The mesh in use is the one for `_settled`, the last shift that was checked.
+    """
+
+    node_shift: nn.Parameter | None
+    _settled: Floats
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        outside: Outside,
+        learn_nodes: bool,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
+    ) -> None:
+        self.learn_nodes = bool(learn_nodes)
+        super().__init__(mesh, outside, device)
+        dtype = torch.promote_types(dtype or torch.get_default_dtype(), torch.float32)
+        shift = (
+            nn.Parameter(torch.zeros(mesh.points.shape, device=device, dtype=dtype)) if learn_nodes else None
+        )
+        self.register_parameter("node_shift", shift)
+
+    @property
+    def mesh(self) -> Mesh:
+        """The mesh, with the nodes where they are now."""
+        self.settle_nodes()
+        return self._mesh
+
+    @property
+    def nodes(self) -> Tensor:
+        """The nodes' positions [n, d] in float64, differentiable if they are learned."""
+        if self.node_shift is None:
+            return torch.tensor(self._mesh.points, device=self.locator.device)
+        return self._geometry(self.node_shift.device)[1]  # type: ignore[return-value]
+
+    def reset_parameters(self) -> None:
+        if self.node_shift is not None:
+            nn.init.zeros_(self.node_shift)
+
+    def settle_nodes(self) -> None:
+        """Shorten the nodes' last step where it would crush a cell, and bring the locator up to date.
+
+        Each optimiser step and each eager call does this. Call it yourself only if you change `node_shift`
+        by other means and then run compiled code.
+        """
+        shift = self.node_shift
+        if shift is None or (wanted := self._new_shift(shift)) is None:
+            return
+        allowed = hold_back(self._start, self._units, self._settled, wanted)
+        self._mesh, self._settled = self._mesh_for(allowed), allowed
+        self._place(shift.device)
+        if not np.array_equal(allowed, wanted):
+            with untraced():
+                shift.copy_(torch.from_numpy(allowed))
+
+    def _geometry(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
+        """The locator, and the positions that take the derivatives if they are learned."""
+        shift = self.node_shift if self.learn_nodes else None
+        if shift is None:
+            return self._locator_on(device), None
+        if _is_recording(shift):
+            stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
+            require((shift == self._frame[2]).all(), stale)
+            locator = self._locator_on(device)
+        elif isinstance(shift, nn.Parameter):
+            self.settle_nodes()
+            locator = self._locator_on(device)
+        else:
+            locator = locator_on(self._mesh_for_stand_in(shift), self._outside, device)
+        start, units, _ = self._frame.to(device)
+        return locator, start + units * shift
+
+    def _new_shift(self, shift: Tensor) -> Floats | None:
+        """The values of a shift, unless they are those in use."""
+        if shift.is_meta:
+            return None
+        with untraced():
+            plain = unwrapped(shift)
+            refuse_batched_mesh(0 if plain.shape != shift.shape else None)
+            values = plain.numpy(force=True)
+        if values.shape != self._settled.shape:
+            raise ValueError(f"node_shift must have shape {self._settled.shape}, but has {values.shape}")
+        if np.array_equal(values, self._settled):
+            return None
+        if not np.isfinite(values).all():
+            raise ValueError("node_shift is not finite: training has diverged")
+        return values
+
+    def _mesh_for(self, shift: Floats) -> Mesh:
+        return Mesh(self._start.points + self._units * shift, self._start.simplices)
+
+    def _mesh_for_stand_in(self, shift: Tensor) -> Mesh:
+        """`functional_call` passes a tensor that is the caller's, so neither it nor the module may change."""
+        wanted = self._new_shift(shift)
+        if wanted is None:
+            return self._mesh
+        if not np.array_equal(hold_back(self._start, self._units, self._settled, wanted), wanted):
+            raise ValueError(
+                f"this node_shift turns a cell over, or leaves it under {MIN_VOLUME:.0%} of its volume: "
+                "take a smaller step"
+            )
+        return self._mesh_for(wanted)
+
+    def _adopt(self, mesh: Mesh) -> None:
+        if self.learn_nodes:
+            self._units, self._settled = node_units(mesh), np.zeros(mesh.points.shape)
+        super()._adopt(mesh)
+
+    def _place(self, device: torch.device) -> None:
+        super()._place(device)
+        if self.learn_nodes:
+            _watched().add(self)
+            with untraced():
+                frame = np.stack([self._start.points, self._units, self._settled])
+                self._frame = torch.from_numpy(frame).to(device)
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        shift = self.node_shift
+
+        def keeping_geometry(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            is_geometry = shift is not None and (tensor is shift or tensor is shift.grad)
+            return tensor.to(result.device) if is_geometry and result.itemsize < 4 else result
+
+        return super()._apply(keeping_geometry, recurse)
+
+    def _save_to_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        self.settle_nodes()
+        super()._save_to_state_dict(*args, **kwargs)
+
+    def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
+        super()._load_from_state_dict(*args, **kwargs)
+        if self.node_shift is not None and self.node_shift.itemsize < 4:  # assigned from a half checkpoint
+            self.node_shift.data = self.node_shift.data.float()
+        self.settle_nodes()
+
+    def extra_repr(self) -> str:
+        return super().extra_repr() + ", learn_nodes=True" * self.learn_nodes
+
+
+def _is_recording(tensor: Tensor) -> bool:
+    """Whether the call goes into a graph that will run without Python."""
+    if torch.compiler.is_compiling() or torch.jit.is_tracing():
+        return True
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
+
+
+@cache
+def _watched() -> WeakSet[LearnedNodes]:
+    """The modules that settle after each step of an optimiser that holds their shift."""
+    modules: WeakSet[LearnedNodes] = WeakSet()
+
+    @torch.compiler.disable
+    def settle(optimiser: torch.optim.Optimizer, *_: Any) -> None:
+        if modules:
+            stepped = {id(parameter) for group in optimiser.param_groups for parameter in group["params"]}
+            for module in list(modules):
+                if id(module.node_shift) in stepped:
+                    module.settle_nodes()
+
+    register_optimizer_step_post_hook(settle)
+    return modules
