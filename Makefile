@@ -16,6 +16,7 @@ lint: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/python kernels/benchmark.py
+	$(BIN)/python kernels/training.py
 	$(BIN)/python meshing/benchmark.py
 
 gpu-check: .venv/installed

@@ -18,7 +18,8 @@ def best_time(call: Callable[[], object], repeats: int = 5, budget: float = 3.0)
 
 
 def typical_time(call: Callable[[], object], device: str, budget: float = 0.5) -> float:
-    """Median seconds of the calls that fit in `budget`, at least three, each waited for on the device."""
+    """Median seconds of the calls that fit in `budget`, at least three, after one that warms up."""
+    call()
     times: list[float] = []
     end = time.perf_counter() + budget
     while len(times) < 3 or time.perf_counter() < end:

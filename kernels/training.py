@@ -187,8 +187,6 @@ if __name__ == "__main__":
         "latency": partial(latency, 0.3),
         "startup": startup,
     }
-    print(
-        f"{torch.get_num_threads()} threads. Steps are in milliseconds, latency in microseconds, startup in seconds."
-    )
+    print(f"{torch.get_num_threads()} threads. Steps are in ms, latency in µs, startup in s.")
     for name in parser.parse_args().only:
         tables[name]()

@@ -4,12 +4,16 @@ This is the only file that uses Numba's private API. It only overrides hooks, so
 Numba's own version runs instead.
 """
 
+import copy
 import gc
-from inspect import iscode
+import platform
+from inspect import isbuiltin, iscode
 from typing import Any
 
-from numba.core import codegen, compiler, ir
+from numba.core import codegen, compiler, config, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
+from numba.core.types.containers import UniTuple
+from numba.core.types.misc import CPointer
 from numba.core.untyped_passes import IRProcessing
 
 from ._builtins import LIGHT
@@ -51,6 +55,34 @@ class _SubroutineLibrary(_KernelLibrary):
             function.linkage = "available_externally"
 
 
+def cpu_features() -> str:
+    """What Numba compiles for, as in "+avx2,-avx512f". A generic x86 processor lacks F16C."""
+    features = config.CPU_FEATURES
+    if features is None:
+        return codegen.get_host_cpu_features()
+    return features or "-f16c" * (platform.machine() in ("x86_64", "AMD64"))
+
+
+_PLAIN = types.Number, types.Boolean, types.Array, UniTuple, CPointer
+_signatures: dict[tuple, Any] = {}
+
+
+def _remembering(context: Any) -> Any:
+    """A typing context that resolves an operator on plain types once, not at each of its uses."""
+    resolve, context = context.resolve_function_type, copy.copy(context)
+
+    def resolve_once(function: Any, args: Any, keywords: Any) -> Any:
+        is_operator = isbuiltin(function) or isinstance(function, types.Function)
+        if keywords or not (is_operator and all(isinstance(arg, _PLAIN) for arg in args)):
+            return resolve(function, args, keywords)
+        if (function, *args) not in _signatures:
+            _signatures[function, *args] = resolve(function, args, keywords)
+        return _signatures[function, *args]
+
+    context.resolve_function_type = resolve_once
+    return context
+
+
 class LeanCompiler(compiler.Compiler):
     def define_pipelines(self) -> list[Any]:
         (pipeline,) = super().define_pipelines()
@@ -62,6 +94,7 @@ class LeanCompiler(compiler.Compiler):
         return [pipeline]
 
     def compile_extra(self, function: Any) -> Any:
+        self.state.typingctx = _remembering(self.state.typingctx)
         library = _SubroutineLibrary if self.state.flags.no_cpython_wrapper else _KernelLibrary
         self.state.library = library(self.state.targetctx.codegen(), function.__qualname__)
         self.state.library.enable_object_caching()

@@ -104,10 +104,7 @@ def view(_: Any, pointer: Any, dtype: Any) -> Any:
 
 @intrinsic
 def pointer_to(_: Any, location: Any, dtype: Any) -> Any:
-    """An integer address as a pointer to `dtype`.
-
-    Numba compiles anew for read-only and for strided arrays. Users' arrays therefore come as addresses.
-    """
+    """An integer address as a pointer to `dtype`."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.inttoptr(args[0], context.get_value_type(signature.return_type))

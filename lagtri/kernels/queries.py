@@ -15,7 +15,8 @@ _RULES = dict(zip(_NAMES, (layout.NEAREST, layout.ZERO, layout.NAN, layout.RAISE
 
 
 def rule_for(outside: Outside) -> int:
-    check_choice(outside, "outside", _NAMES)
+    if outside not in _NAMES:  # spares a call on the path of every query
+        check_choice(outside, "outside", _NAMES)
     return _RULES[outside]
 
 
@@ -27,7 +28,7 @@ def check_shape(shape: tuple[int, ...], dim: int) -> None:
 
 def locate(launch: Callable[..., Any], locator: Any, x: Any, rule: int, table: Any) -> tuple:
     """Blend, weight, index and place of queries [q, d]."""
-    results = launch(locator, x, min(rule, layout.NAN), table)
+    results = launch(locator, x, rule, table)
     if rule == layout.RAISE and (outside := (results[3] < 0) & (x == x).all(-1)).any():
         row = int((outside * 1).argmax())
         raise ValueError(
@@ -41,7 +42,7 @@ def interpolate(
     launch: Callable[..., Any], launch_locate: Callable[..., Any], locator: Any, x: Any, rule: int, table: Any
 ) -> Any:
     """Only the blend. Places are made only if it has a NaN, to tell whether a query is outside."""
-    out = launch(locator, x, min(rule, layout.NAN), table)
+    out = launch(locator, x, rule, table)
     if rule == layout.RAISE and (out.shape[1] == 0 or (out[:, 0] != out[:, 0]).any()):
         locate(launch_locate, locator, x, rule, None)
     return out

@@ -70,7 +70,7 @@ def edge_rank(points: Floats, a: int, b: int) -> tuple[float, int, int]:
     """Orders all edges: by squared length, then by node numbers."""
     length = 0.0
     for j in range(points.shape[1]):
-        length += (points[a, j] - points[b, j]) ** 2
+        length += (points[a, j] - points[b, j]) * (points[a, j] - points[b, j])
     return length, np.int64(min(a, b)), np.int64(max(a, b))  # type: ignore[return-value]
 
 

@@ -95,7 +95,7 @@ def weight_gradient(axes: Axes, record: Pointer, slot: int, gradient: Pointer) -
 
 
 @inline
-def _factorize(axes: Axes, record: Pointer) -> float:
+def factorize_record(axes: Axes, record: Pointer) -> float:
     """Replace the record's edge matrix by its factors, moving nodes along. Returns the determinant."""
     d = len(axes)
     matrix, nodes = shift(record, d), nodes_of(axes, record)
@@ -138,7 +138,7 @@ def _fill_records(
                 extent[j] = max(extent[j], abs(edge))
             magnitude[j] = abs(record[j]) + extent[j]
             size = max(size, extent[j] / (box[1, j] - box[0, j]))
-        shapes[0, cell] = _factorize(axes, record)
+        shapes[0, cell] = factorize_record(axes, record)
 
         # How far the weights move when the point moves by: the cell's extent, a box of the cell's size
         # and the mesh's proportions, the cell's coordinates, the mesh's coordinates.

@@ -6,12 +6,14 @@ orientation cannot overlap.
 
 import numpy as np
 
-from .factors import factorize
-from .inputs import Floats, frozen
+from .._jit import Axes, address, kernel, stack
+from .factors import factorize_record
+from .inputs import MAX_CORNERS, Floats, Ints
 from .mesh import Mesh, boundary_facets
 
 MIN_VOLUME = 0.01  # as a share of the cell's volume at the start
 _HALVINGS = 4  # of a step, before it is given up
+_RECORD_ROOM = MAX_CORNERS**2
 
 
 def node_units(mesh: Mesh) -> Floats:
@@ -31,23 +33,44 @@ def node_units(mesh: Mesh) -> Floats:
     return units
 
 
+@kernel
+def _hold_back(
+    axes: Axes, start: tuple, units: Floats, before: Floats, shift: Floats, halvings: Ints, changed: Ints
+) -> None:
+    """Sweep over the cells until none is crushed. `changed` [n] is the last sweep that moved each node."""
+    d = len(axes)
+    points, simplices, determinants, flat = start
+    record, sweep, again = stack(_RECORD_ROOM, np.float64), 0, True
+    while again:
+        sweep, again = sweep + 1, False
+        for cell in range(len(simplices)):
+            nodes, latest = simplices[cell], 0
+            for k in range(d + 1):
+                latest = max(latest, address(changed)[nodes[k]])
+            if flat[cell] or latest < sweep - 1:
+                continue
+            for j in range(d):
+                origin = points[nodes[0], j] + units[nodes[0], j] * shift[nodes[0], j]
+                for k in range(d):
+                    node = nodes[k + 1]
+                    record[d + j * d + k] = points[node, j] + units[node, j] * shift[node, j] - origin
+            if factorize_record(axes, record) / determinants[cell] >= MIN_VOLUME:
+                continue
+            for k in range(d + 1):
+                node = nodes[k]
+                if halvings[node] <= _HALVINGS:
+                    share = 0.5 if halvings[node] < _HALVINGS else 0.0
+                    for j in range(d):
+                        shift[node, j] = before[node, j] + share * (shift[node, j] - before[node, j])
+                    halvings[node], changed[node], again = halvings[node] + 1, sweep, True
+
+
 def hold_back(start: Mesh, units: Floats, before: Floats, wanted: Floats) -> Floats:
     """The step from one shift [n, d] to another, shortened for the nodes of cells that it would crush.
 
-    Nodes are at `start.points + units * shift`, and `before` is sound. Shifts keep their dtype.
+    Nodes are at `start.points + units * shift`, and `before` is sound. The result has the dtype of `wanted`.
     """
-    shift, halvings = wanted.copy(), np.zeros(start.n_nodes, np.intp)
-    suspects = np.flatnonzero(~start._shapes.flat)
-    while True:
-        cells = frozen(start.simplices[suspects])
-        shapes = factorize(frozen(start.points + units * shift), cells, start.bounds)[1]
-        crushed = shapes.flat | ~(shapes.determinant / start._shapes.determinant[suspects] >= MIN_VOLUME)
-        held = np.zeros(start.n_nodes, bool)
-        held[cells[crushed]] = True
-        held &= halvings <= _HALVINGS
-        if not held.any():
-            return shift
-        halvings += held
-        share = np.where(halvings[held] > _HALVINGS, 0, 0.5 ** halvings[held])[:, None]
-        shift[held] = before[held] + share * (wanted[held] - before[held])
-        suspects = np.flatnonzero(held[start.simplices].any(axis=1) & ~start._shapes.flat)
+    shift, counts = wanted.copy(), np.zeros((2, start.n_nodes), np.int32)
+    cells = start.points, start.simplices, start._shapes.determinant, start._shapes.flat
+    _hold_back(tuple(range(start.dim)), cells, units, before.astype(np.float64), shift, *counts)
+    return shift

@@ -76,7 +76,7 @@ def refine_fullest(forest: Forest, resolution: float) -> int:
     while forest.made[NODES] < len(forest.points):
         for cell in range(queued, forest.made[CELLS]):
             length = _longest(forest, cell)[0]
-            if forest.split[cell] == UNSPLIT and length > resolution**2:
+            if forest.split[cell] == UNSPLIT and length > resolution * resolution:
                 heappush(queue, (-forest.load[cell], -length, cell))
         queued = forest.made[CELLS]
         while len(queue) and forest.split[queue[0][2]] != UNSPLIT:
@@ -114,7 +114,7 @@ def refine_ratio(forest: Forest, resolution: float) -> int:
             for k in range(forest.cells.shape[1] if forest.split[cell] == UNSPLIT else 0):
                 for m in range(k):
                     length, a, b = edge_rank(forest.points, forest.cells[cell, k], forest.cells[cell, m])
-                    if length > resolution**2 and (a, b) not in changed:
+                    if length > resolution * resolution and (a, b) not in changed:
                         changed.add((a, b))
                         heappush(queue, _ratio_entry(forest, a, b)[0])
         queued = forest.made[CELLS]

@@ -1,6 +1,7 @@
 """The basis on tensors: validation and batch shapes round the operators."""
 
 import math
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -14,10 +15,15 @@ from ..meshing import Mesh
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 
 
+@cache
+def _locator_name(rule: int, device: torch.device) -> str:
+    return f"_locator_{rule}_{device.type}_{device.index}"
+
+
 @runs_while_compiling
 def _attach_locator(mesh: Mesh, outside: Outside, device: torch.device) -> str:
     """The name of the mesh's attribute that holds the locator. Compiled code can read that, but no cache."""
-    name = f"_locator_{rule_for(outside)}_{device.type}_{device.index}"
+    name = _locator_name(rule_for(outside), device)
     if name not in vars(mesh):
         with untraced():
             vars(mesh)[name] = torch.from_numpy(locator_of(mesh, rule_for(outside))).to(device)

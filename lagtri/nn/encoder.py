@@ -4,6 +4,7 @@ import math
 
 import torch
 from torch import Tensor
+from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
@@ -38,6 +39,8 @@ class LagEncoder(LearnedNodes):
 
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., n]."""
+        if isinstance(x, Proxy):
+            return self._as_leaf(x)
         check_tensor(x, "x")
         count = math.prod(x.shape[:-1])
         size = count * self.n_nodes * x.element_size()
@@ -58,13 +61,21 @@ class LagEncoder(LearnedNodes):
         """
         check_tensor(x, "x")
         index, weight = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
+        index = index.long().clamp_min_(0)
+        if x.ndim == 2:
+            return index, weight
         shape = *x.shape[:-1], self.in_features + 1
-        return index.clamp_min(0).long().view(shape), weight.view(shape)
+        return index.view(shape), weight.view(shape)
 
     def design_matrix(self, x: Tensor) -> Tensor:
         """[..., d] -> a coalesced sparse COO matrix [q, n], with a row for each query."""
         index, weight = (pair.view(-1, self.in_features + 1) for pair in self.sparse(x))
-        rows = torch.arange(len(index), device=x.device).repeat_interleave(index.shape[1])
-        entries = torch.stack([rows, index.flatten()])
-        shape = len(index), self.n_nodes
-        return torch.sparse_coo_tensor(entries, weight.flatten(), shape, check_invariants=False).coalesce()
+        shape, rows = (len(index), self.n_nodes), torch.arange(len(index), device=x.device)[:, None]
+        # Rows are in order, so sorting each does what `coalesce` would, unless spare slots repeat node 0.
+        index, order = index.sort(dim=1)
+        entries = torch.stack([rows.expand_as(index), index]).flatten(1)
+        distinct = not (index[:, 1] == 0).any()
+        values = weight.gather(1, order).flatten()
+        return torch.sparse_coo_tensor(
+            entries, values, shape, check_invariants=False, is_coalesced=distinct
+        ).coalesce()

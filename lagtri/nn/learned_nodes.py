@@ -58,6 +58,19 @@ class LearnedNodes(MeshModule):
             return torch.tensor(self._mesh.points, device=self.locator.device)
         return self._geometry(self.node_shift.device)[1]  # type: ignore[return-value]
 
+    def distortion(self) -> Tensor:
+        """How far the cells are from their first shapes and sizes: 0 at the start, and steep as one flattens.
+
+        It is the mean over cells of |J|² + |J⁻¹|² - 2d, where J maps a cell's first edges to its new ones.
+        Add a small multiple to the loss to keep the mesh well shaped.
+        """
+        if not self.learn_nodes:
+            raise ValueError("distortion needs learn_nodes=True")
+        cells = self._solid_cells
+        first, now = (nodes[cells[:, 1:]] - nodes[cells[:, :1]] for nodes in (self._frame[0], self.nodes))
+        maps = now @ torch.linalg.inv(first)
+        return (maps.square() + torch.linalg.inv(maps).square()).sum(dim=(1, 2)).mean() - 2 * self.in_features
+
     def reset_parameters(self) -> None:
         if self.node_shift is not None:
             nn.init.zeros_(self.node_shift)
@@ -73,7 +86,7 @@ class LearnedNodes(MeshModule):
             return
         allowed = hold_back(self._start, self._units, self._settled, wanted)
         self._mesh, self._settled = self._mesh_for(allowed), allowed
-        self._place(shift.device)
+        self._place_moved(shift.device)
         if not np.array_equal(allowed, wanted):
             with untraced():
                 shift.copy_(torch.from_numpy(allowed))
@@ -85,14 +98,14 @@ class LearnedNodes(MeshModule):
             return self._locator_on(device), None
         if _is_recording(shift):
             stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
-            require((shift == self._frame[2]).all(), stale)
+            require((shift == self._settled_tensor).all(), stale)
             locator = self._locator_on(device)
         elif isinstance(shift, nn.Parameter):
             self.settle_nodes()
             locator = self._locator_on(device)
         else:
             locator = locator_on(self._mesh_for_stand_in(shift), self._outside, device)
-        start, units, _ = self._frame.to(device)
+        start, units = self._frame.to(device)
         return locator, start + units * shift
 
     def _new_shift(self, shift: Tensor) -> Floats | None:
@@ -132,12 +145,19 @@ class LearnedNodes(MeshModule):
         super()._adopt(mesh)
 
     def _place(self, device: torch.device) -> None:
+        if not self.learn_nodes:
+            super()._place(device)
+            return
+        _watched().add(self)
+        with untraced():
+            self._frame = torch.from_numpy(np.stack([self._start.points, self._units])).to(device)
+            self._solid_cells = torch.from_numpy(self._start.simplices[~self._start._shapes.flat]).to(device)
+        self._place_moved(device)
+
+    def _place_moved(self, device: torch.device) -> None:
         super()._place(device)
-        if self.learn_nodes:
-            _watched().add(self)
-            with untraced():
-                frame = np.stack([self._start.points, self._units, self._settled])
-                self._frame = torch.from_numpy(frame).to(device)
+        with untraced():
+            self._settled_tensor = torch.from_numpy(self._settled).to(device)
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         shift = self.node_shift

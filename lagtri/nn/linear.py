@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
@@ -53,6 +54,8 @@ class LagLinear(LearnedNodes):
 
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., out_features], in the dtype of `weight`."""
+        if isinstance(x, Proxy):
+            return self._as_leaf(x)
         weight = self.weight
         check_tensor(weight, "weight")
         if weight.ndim != 2 or weight.shape[0] != self.n_nodes:
@@ -60,7 +63,7 @@ class LagLinear(LearnedNodes):
                 f"weight must have shape [{self.n_nodes}, out_features], but has {tuple(weight.shape)}"
             )
         locator, nodes = self._geometry(weight.device)
-        return evaluate(locator, nodes, self.in_features, weight, x, self.outside, self.sparse)
+        return evaluate(locator, nodes, self.in_features, weight, x, self._outside, self.sparse)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, out_features={self.out_features}" + ", sparse=True" * self.sparse

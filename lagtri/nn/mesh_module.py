@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
@@ -53,6 +54,10 @@ class MeshModule(nn.Module):
         return (
             self.locator if device == self.locator.device else locator_on(self._mesh, self._outside, device)
         )
+
+    def _as_leaf(self, x: Proxy) -> Any:
+        """One node in a graph of `torch.fx`, which cannot trace the checks."""
+        return x.tracer.create_proxy("call_module", x.tracer.path_of_module(self), (x,), {})  # type: ignore[attr-defined]
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training

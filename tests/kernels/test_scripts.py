@@ -27,11 +27,16 @@ def test_every_kernel_compiles_without_spills(target):
     kernels = re.findall(r"def (\w+_kernel)\(", source)
     assert {(row["kernel"], row["dim"]) for row in rows} == {(k, d) for k in kernels for d in (1, 2, 3, 4)}
     assert [row for row in rows if row["spilled"]] == []
+    assert {row["call"] for row in rows if row["atomics"]} == {"scatter"}
+    assert all("16" in row["loads"] for row in rows if row["kernel"] == "locate_kernel")
 
 
-def test_gpu_check_rehearses():
+def test_gpu_check_rehearses(tmp_path):
     pytest.importorskip("triton")
-    assert run("gpu_check.py", "--rehearse").count("ok: 2-D") == 2
+    run("gpu_check.py", "--rehearse", "--out", tmp_path)
+    assert {job["status"] for job in json.loads((tmp_path / "gpu.json").read_text())["jobs"]} == {"ok"}
+    assert "| CuPy |" in (tmp_path / "gpu.md").read_text()
+    assert (tmp_path / "gpu.png").stat().st_size > 10_000
 
 
 def test_benchmark_agrees_with_its_peers():

@@ -138,6 +138,14 @@ def test_compiled_training_equals_eager_and_a_stale_locator_raises():
     assert_close(compiled(x), layer(x))
 
 
+def test_distortion_measures_the_stretch_of_each_cell():
+    layer = layer_on(lagtri.meshing.grid([0.0, 1, 2]))
+    assert layer.distortion() == 0
+    layer.node_shift.data[1] = 0.5
+    assert_allclose(layer.distortion().item(), (1.5**2 + 1.5**-2 + 0.5**2 + 0.5**-2) / 2 - 2)
+    assert torch.autograd.grad(layer.distortion(), layer.node_shift)[0][1] > 0
+
+
 def test_the_encoder_learns_nodes_too():
     layer, encoder = layer_on(GRID), lagtri.LagEncoder(GRID, learn_nodes=True).double()
     x = torch.rand(30, 2, dtype=torch.float64)

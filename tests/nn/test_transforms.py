@@ -146,9 +146,11 @@ def test_an_exported_program_saves_runs_and_trains(strict):
 
 
 @pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
-def test_jit_trace_checkpointing_and_the_profiler():
+def test_tracers_checkpointing_and_the_profiler():
     layer, x = lagtri.LagLinear(MESH, 2), torch.rand(9, 2)
     assert_close(torch.jit.trace(layer, x[:4] + 1)(x), layer(x))
+    for model in (torch.nn.Sequential(layer), torch.nn.Sequential(lagtri.LagEncoder(MESH))):
+        assert_close(torch.fx.symbolic_trace(model)(x), model(x))
     results = checkpoint(layer, x, use_reentrant=False), layer(x)
     assert_close(*[torch.autograd.grad(out.square().sum(), layer.weight) for out in results])
     with torch.profiler.profile() as profile:

@@ -1,6 +1,6 @@
-"""Numba kernels and their launchers. They take NumPy arrays and do not import torch.
+"""Numba kernels and their launchers. They take arrays or tensors, give arrays, and do not import torch.
 
-Arrays with a row of queries or of channels for each query may have any strides. The rest are C-contiguous.
+Queries and `rows` may have any strides. All other operands are C-contiguous.
 """
 
 from .blend import blend, row_dot, scatter

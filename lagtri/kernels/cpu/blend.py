@@ -23,19 +23,12 @@ from ..._jit import (
     summing_kernel,
 )
 from .halves import put, rounded, sum_dtype, widen
+from .memory import Operand, Strided, location, stored_as, strided
 from .threads import over_rows, run_tasks, thread_count
 
 MAX_WIDTH = 128  # room for cubic elements in six dimensions
 _AHEAD = 8  # rows between the prefetch of a table's row and its use
 _LINE = 16  # items in a cache line, or a few
-
-Strided = tuple[int, int, int]
-
-
-def strided(matrix: NDArray) -> Strided:
-    """The address of a matrix, and its steps in items."""
-    row, column = matrix.strides
-    return matrix.ctypes.data, row // matrix.itemsize, column // matrix.itemsize
 
 
 @inline
@@ -86,10 +79,10 @@ def blend_block(
 
 @kernel
 def _blend_rows(
-    start: int, stop: int, slots: Axes, index: NDArray, weight: NDArray, table: int, out: NDArray
+    start: int, stop: int, slots: Axes, index: int, weight: int, dtype: np.dtype, table: int, out: NDArray
 ) -> None:
-    first, channels = start * index.shape[1], out.shape[1]
-    nodes, weights = shift(address(index), first), shift(address(weight), first)
+    first, channels = start * (len(slots) + 1), out.shape[1]
+    nodes, weights = shift(pointer_to(index, np.int32), first), shift(pointer_to(weight, dtype), first)
     result = shift(address(out), start * channels)
     blend_block(slots, stop - start, nodes, weights, pointer_to(table, out.dtype), channels, result)
 
@@ -114,16 +107,16 @@ def _scatter_rows(
     stop: int,
     low: int,
     high: int,
-    index: NDArray,
-    weight: NDArray,
+    width: int,
+    index: int,
+    weight: int,
     rows: Strided,
     dtype: np.dtype,
-    spare: NDArray,
     out: NDArray,
 ) -> None:
-    """Add some rows to the nodes from `low` to `high`. `spare` is room for one row."""
-    width, channels = index.shape[1], out.shape[1]
-    nodes, weights, sums, items = address(index), address(weight), address(out), address(spare)
+    """Add some rows to the nodes from `low` to `high`."""
+    nodes, weights, sums = pointer_to(index, np.int32), pointer_to(weight, out.dtype), address(out)
+    channels = out.shape[1]
     source, row_step, column_step = pointer_to(rows[0], dtype), rows[1], rows[2]
     if channels == 1:
         for row in range(start, stop):
@@ -132,7 +125,9 @@ def _scatter_rows(
                 if low <= nodes[at] < high:
                     sums[nodes[at]] += weights[at] * item
         return
+    spare = np.empty(channels + 2 * _LINE, out.dtype)
     for row in range(start, stop):
+        items = shift(address(spare), _LINE)  # on cache lines that no other thread has
         _read_row(shift(source, row * row_step), column_step, channels, items)
         for at in range(row * width, (row + 1) * width):
             if row + _AHEAD < stop and low <= nodes[at + _AHEAD * width] < high:
@@ -147,15 +142,15 @@ def _scatter_rows(
 def _row_dot_rows(
     start: int,
     stop: int,
-    index: NDArray,
+    index: int,
     rows: Strided,
     table: int,
     channels: int,
     dtype: np.dtype,
     out: NDArray,
 ) -> None:
-    width, spare = index.shape[1], np.empty(channels, out.dtype)
-    nodes, values, source = address(index), pointer_to(table, dtype), pointer_to(rows[0], dtype)
+    width, spare = out.shape[1], np.empty(channels + _LINE, out.dtype)
+    nodes, values, source = pointer_to(index, np.int32), pointer_to(table, dtype), pointer_to(rows[0], dtype)
     if channels == 1:
         for row in range(start, stop):
             item = widen(source[row * rows[1]])
@@ -173,45 +168,52 @@ def _row_dot_rows(
             address(out)[at] = total
 
 
-def blend(index: NDArray, weight: NDArray, table: NDArray) -> NDArray:
+def blend(index: Operand, weight: Operand, table: Operand) -> NDArray:
     """out[q] = sum over k of weight[q, k] * table[index[q, k]]."""
     (count, width), channels = index.shape, table.shape[1]
     if not 2 <= width <= MAX_WIDTH:
         raise ValueError(f"a blend takes 2 to {MAX_WIDTH} pairs a row, not {width}")
-    out = np.empty((count, channels), table.dtype)
-    over_rows(_blend_rows, count, channels, tuple(range(width - 1)), index, weight, table.ctypes.data, out)
+    out = np.empty((count, channels), stored_as(table.dtype))
+    pairs = tuple(range(width - 1)), location(index), location(weight), stored_as(weight.dtype)
+    over_rows(_blend_rows, count, channels + width, *pairs, location(table), out)
     return out
 
 
-def scatter(index: NDArray, weight: NDArray, rows: NDArray, n_nodes: int) -> NDArray:
+def scatter(index: Operand, weight: Operand, rows: Operand, n_nodes: int) -> NDArray:
     """out[index[q, k]] += weight[q, k] * rows[q], in an order that depends only on the thread count."""
-    count, channels = rows.shape
-    threads = thread_count(count * (channels + index.shape[1]))
+    (count, width), channels, dtype = index.shape, rows.shape[1], stored_as(rows.dtype)
+    operands = width, location(index), location(weight), strided(rows), dtype
+    total = np.zeros((n_nodes, channels), sum_dtype(dtype))
+    threads = thread_count(count * (channels + width))
+    if not total.size:
+        return rounded(total, dtype)
+    if threads == 1:
+        _scatter_rows(0, count, 0, n_nodes, *operands, total)
+        return rounded(total, dtype)
+
     # Threads share out the rows if a table for each is small beside the pairs, and else the nodes.
-    copies = min(threads, 1 + index.size // (n_nodes * channels or 1))
+    copies = min(threads, 1 + count * width // total.size)
     ranges = threads // copies if channels >= _LINE else 1
-    sums = [np.zeros((n_nodes, channels), weight.dtype) for _ in range(copies)]
+    sums = [total, *(np.zeros_like(total) for _ in range(copies - 1))]
 
     def task(ticket: int) -> None:
         copy, part = divmod(ticket, ranges)
         start, stop = copy * count // copies, (copy + 1) * count // copies
         low, high = part * n_nodes // ranges, (part + 1) * n_nodes // ranges
-        spare = np.empty(channels + 2 * _LINE, weight.dtype)[_LINE:]  # on cache lines of its own
-        _scatter_rows(start, stop, low, high, index, weight, strided(rows), rows.dtype, spare, sums[copy])
+        _scatter_rows(start, stop, low, high, *operands, sums[copy])
 
-    if channels:
-        run_tasks(task, copies * ranges, copies * ranges)
+    run_tasks(task, copies * ranges, copies * ranges)
     for other in sums[1:]:
-        sums[0] += other
-    return rounded(sums[0], rows.dtype)
+        total += other
+    return rounded(total, dtype)
 
 
-def row_dot(index: NDArray, rows: NDArray, table: NDArray) -> NDArray:
+def row_dot(index: Operand, rows: Operand, table: Operand) -> NDArray:
     """out[q, k] = rows[q] . table[index[q, k]]."""
-    (count, width), channels = index.shape, table.shape[1]
+    (count, width), channels, dtype = index.shape, table.shape[1], stored_as(table.dtype)
     if channels == 0:
-        return np.zeros(index.shape, sum_dtype(table.dtype))
-    out = np.empty(index.shape, sum_dtype(table.dtype))
-    operands = index, strided(rows), table.ctypes.data, channels, table.dtype
+        return np.zeros((count, width), sum_dtype(dtype))
+    out = np.empty((count, width), sum_dtype(dtype))
+    operands = location(index), strided(rows), location(table), channels, dtype
     over_rows(_row_dot_rows, count, channels + width, *operands, out)
     return out

@@ -1,5 +1,7 @@
 """Point location, fused with the blend."""
 
+from functools import cache
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -7,8 +9,9 @@ from ..._jit import Axes, Pointer, address, inline, kernel, pointer_to, shift, s
 from ...meshing.factors import nodes_of, record_at
 from ...meshing.inputs import EPS
 from ..locator import layout
-from .blend import Strided, blend_block, strided
+from .blend import blend_block
 from .halves import sum_dtype
+from .memory import Operand, Strided, location, stored_as, strided
 from .search import settle
 from .threads import over_rows
 from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
@@ -21,12 +24,12 @@ _SINGLE_EPS = float(np.finfo(np.float32).eps)
 def _read_queries(axes: Axes, x: Strided, single: bool, first: int, count: int, queries: Pointer) -> None:
     """Fill float64 queries [count, d]. One kernel serves both dtypes, which spares a compilation."""
     d = len(axes)
-    location, row_step, column_step = x
+    origin, row_step, column_step = x
     for i in range(count):
         for j in range(d):
             at = (first + i) * row_step + j * column_step
             queries[i * d + j] = (
-                pointer_to(location, np.float32)[at] if single else pointer_to(location, np.float64)[at]
+                pointer_to(origin, np.float32)[at] if single else pointer_to(origin, np.float64)[at]
             )
 
 
@@ -50,7 +53,7 @@ def _locate_rows(
     start: int,
     stop: int,
     axes: Axes,
-    locator: NDArray,
+    locator: int,
     x: Strided,
     single: bool,
     steps: int,
@@ -63,7 +66,7 @@ def _locate_rows(
 ) -> None:
     """Fill `out`, and place, index and weight if they have rows."""
     d, channels, keep = len(axes), out.shape[1], len(place) > 0
-    blob, precision = address(locator), _SINGLE_EPS if single else EPS
+    blob, precision = pointer_to(locator, np.int64), _SINGLE_EPS if single else EPS
     records = section(blob, layout.RECORDS)
     queries, points = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
     cells, exact = stack(BLOCK, np.int32), stack(BLOCK_ROOM, np.float64)
@@ -97,27 +100,40 @@ def _locate_rows(
             blend_block(axes, count, nodes, weights, pointer_to(table, out.dtype), channels, result)
 
 
-def _launch(locator: NDArray, x: NDArray, rule: int, table: NDArray, kept: int) -> tuple[NDArray, ...]:
-    (rows, dim), channels = x.shape, table.shape[1]
-    results = (
-        np.empty((rows, channels), table.dtype),
-        np.empty((kept, dim + 1), sum_dtype(table.dtype)),
-        np.empty((kept, dim + 1), np.int32),
-        np.empty(kept, np.int64),
+def _launch(locator: Operand, x: Operand, rule: int, table: int, out: NDArray, kept: tuple) -> None:
+    rows, dim = x.shape
+    search = tuple(range(dim)), location(locator), strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
+    over_rows(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, table, out, *kept)
+
+
+def _room(rows: int, width: int, dtype: np.dtype) -> tuple[NDArray, ...]:
+    return (
+        np.empty((rows, width), sum_dtype(dtype)),
+        np.empty((rows, width), np.int32),
+        np.empty(rows, np.int64),
     )
-    search = tuple(range(dim)), locator, strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
-    over_rows(_locate_rows, rows, _WORK_PER_AXIS * dim + channels, *search, table.ctypes.data, *results)
-    return results
 
 
-def locate(locator: NDArray, x: NDArray, rule: int, table: NDArray | None) -> tuple[NDArray, ...]:
+_cached_room = cache(_room)
+
+
+def locate(locator: Operand, x: Operand, rule: int, table: Operand | None) -> tuple[NDArray, ...]:
     """Blend [q, c], weight [q, d + 1], index [q, d + 1] and place [q] of queries [q, d].
 
     No table is one without channels, in the dtype of `x`.
     """
-    return _launch(locator, x, rule, np.empty((0, 0), x.dtype) if table is None else table, len(x))
+    rows, dim = x.shape
+    channels, dtype, source = (
+        (0, x.dtype, 0) if table is None else (table.shape[1], table.dtype, location(table))
+    )
+    out = np.empty((rows, channels), stored_as(dtype))
+    kept = _room(rows, dim + 1, out.dtype)
+    _launch(locator, x, rule, source, out, kept)
+    return out, *kept
 
 
-def interpolate(locator: NDArray, x: NDArray, rule: int, table: NDArray) -> NDArray:
+def interpolate(locator: Operand, x: Operand, rule: int, table: Operand) -> NDArray:
     """Only the blend [q, c] of table [n, c] at queries [q, d]."""
-    return _launch(locator, x, rule, table, 0)[0]
+    out = np.empty((x.shape[0], table.shape[1]), stored_as(table.dtype))
+    _launch(locator, x, rule, location(table), out, _cached_room(0, 0, out.dtype))
+    return out

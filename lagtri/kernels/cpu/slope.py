@@ -1,12 +1,15 @@
 """The derivative of the weights by the query, which is constant at each place, and its transpose."""
 
+from typing import Any
+
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._jit import Axes, address, kernel, shift, stack
+from ..._jit import Axes, address, kernel, pointer_to, shift, stack
 from ...meshing.factors import nodes_of, record_at, solve, solve_transposed
 from ...meshing.inputs import MAX_DIM
 from ..locator import layout
+from .memory import Operand, location, stored_as
 from .threads import over_rows
 from .walk import section
 
@@ -16,20 +19,21 @@ def _slope_rows(
     start: int,
     stop: int,
     axes: Axes,
-    locator: NDArray,
-    place: NDArray,
-    change: NDArray,
+    locator: int,
+    place: int,
+    change: int,
+    dtype: np.dtype,
     transposed: bool,
     out: NDArray,
 ) -> None:
     d = len(axes)
-    records, vector = section(address(locator), layout.RECORDS), stack(MAX_DIM, np.float64)
+    records, vector = section(pointer_to(locator, np.int64), layout.RECORDS), stack(MAX_DIM, np.float64)
     for row in range(start, stop):
         source, result = (
-            shift(address(change), row * change.shape[1]),
+            shift(pointer_to(change, dtype), row * (d + transposed)),
             shift(address(out), row * out.shape[1]),
         )
-        where = address(place)[row]
+        where = pointer_to(place, np.int64)[row]
         if where < 0:
             for k in range(out.shape[1]):
                 result[k] = 0
@@ -54,9 +58,10 @@ def _slope_rows(
             result[0] = rest
 
 
-def slope(locator: NDArray, place: NDArray, change: NDArray, transposed: bool, dtype: np.dtype) -> NDArray:
+def slope(locator: Operand, place: Operand, change: Operand, transposed: bool, dtype: Any) -> NDArray:
     """A change of the queries [q, d] as one of the weights [q, d + 1]; if transposed, the other way."""
-    rows, dim = len(place), change.shape[1] - transposed
-    out = np.empty((rows, dim + 1 - transposed), dtype)
-    over_rows(_slope_rows, rows, dim, tuple(range(dim)), locator, place, change, transposed, out)
+    rows, dim = place.shape[0], change.shape[1] - transposed
+    out = np.empty((rows, dim + 1 - transposed), stored_as(dtype))
+    operands = location(locator), location(place), location(change), stored_as(change.dtype)
+    over_rows(_slope_rows, rows, 2 * dim, tuple(range(dim)), *operands, transposed, out)
     return out

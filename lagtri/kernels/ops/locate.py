@@ -14,7 +14,7 @@ from ..dtypes import sum_dtype
 from .batching import member_shape, refuse_batched_mesh, side_by_side, stacked
 from .blend import Dims, batched_blend, blend, row_dot, scatter
 from .devices import run
-from .register import define
+from .register import EagerFunction, define
 from .slope import drift, pull, slope
 
 _run_locate, _run_interpolate = partial(run, "locate"), partial(run, "interpolate")
@@ -59,6 +59,28 @@ class _Locate:
         of_weight = slope(locator, place, index, nodes, of_x, False, ctx.weight_dtype)
         of_out = of_weight.new_zeros((len(index), 0)) if table is None else blend(index, of_weight, table)
         return of_out if of_table is None else of_out + blend(index, weight, of_table), of_weight, None, None
+
+
+class _InterpolateTable(EagerFunction):
+    """The usual case, in which only the table is trained, at half the overhead of `_Locate`."""
+
+    @staticmethod
+    def forward(ctx: Any, table: Tensor, search: tuple) -> Tensor:
+        locator, x, rule = search
+        out, weight, index, _ = queries.locate(_run_locate, locator, x, rule, table.contiguous())
+        ctx.save_for_backward(index, weight)
+        ctx.n_nodes = table.shape[0]
+        return out
+
+    @staticmethod
+    def backward(ctx: Any, grad: Tensor) -> tuple:
+        return scatter(*ctx.saved_tensors, grad, ctx.n_nodes), None
+
+
+def _eager_interpolate(locator: Tensor, x: Tensor, rule: int, table: Tensor, nodes: Tensor | None) -> Tensor:
+    if nodes is None and not x.requires_grad:
+        return _InterpolateTable.apply(table, (locator, x, rule))
+    return locate(locator, x, rule, table, nodes)[0]
 
 
 def _fake_locate(locator: Tensor, x: Tensor, rule: int, table: Tensor | None, nodes: Tensor | None) -> tuple:
@@ -107,4 +129,5 @@ interpolate = define(
     lambda *args: _fake_locate(*args)[0],
     lambda *args: locate(*args)[0],
     _batched_interpolate,
+    _eager_interpolate,
 )

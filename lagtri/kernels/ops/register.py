@@ -18,6 +18,9 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+# An `autograd.Function` without the checks for `torch.func`, which take 5 µs a call.
+EagerFunction: Any = torch.autograd.function._SingleLevelFunction
+
 _library = torch.library.Library("lagtri", "DEF")
 _ORDINARY = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 _SPECIAL_KEYS = ~reduce(
@@ -29,7 +32,7 @@ _SPECIAL_KEYS = ~reduce(
 def _is_unobserved(args: tuple) -> bool:
     """Whether no transform, mode, tracer, profiler or tensor subclass has to see a call."""
     keys = torch._C._dispatch_tls_local_include_set().raw_repr()
-    for value in args:
+    for value in args[1:]:  # the first holds integers, which are special only under a transform or mode
         if isinstance(value, Tensor):
             keys |= torch._C._dispatch_keys(value).raw_repr()
     return not (keys & _SPECIAL_KEYS or has_torch_function(args) or torch.autograd._profiler_enabled())
@@ -54,8 +57,7 @@ def _differentiable(derivatives: type | Callable[..., Any], forward: Callable[..
             return derivatives.tangent(ctx, primals, *tangents)  # type: ignore[attr-defined]
 
     methods = {"forward": staticmethod(forward), "jvp": staticmethod(jvp)}
-    bases = derivatives, torch.autograd.function._SingleLevelFunction
-    function: Any = type(derivatives.__name__.strip("_"), bases, methods)
+    function: Any = type(derivatives.__name__.strip("_"), (derivatives, EagerFunction), methods)
     return function.apply
 
 
@@ -65,12 +67,14 @@ def define(
     fake: Callable[..., Any],
     derivatives: type | Callable[..., Any],
     batched: Callable[..., Any],
+    shortcut: Callable[..., Any] | None = None,
 ) -> Callable[..., Any]:
     """Define the operator `torch.ops.lagtri.<name>`, and return the fastest way to call it.
 
     `derivatives` is a class with the `setup_context` and `backward` of an `autograd.Function`, and a
     `tangent`: its `jvp`, with the saved tensors as second argument. Or it is a function that computes the
-    same result from other operators when a derivative is needed.
+    same result from other operators when a derivative is needed. `shortcut` takes its place in plain eager
+    calls, unless forward mode is on.
     """
     name = schema[: schema.index("(")]
     _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
@@ -97,7 +101,9 @@ def define(
         if torch.compiler.is_dynamo_compiling() or not _is_unobserved(args):
             return operator(*args)
         # The dispatcher would enter Python twice more, which takes longer than 100 queries do.
-        return direct(*args) if _needs_derivative(args) else run(*args)
+        if not _needs_derivative(args):
+            return run(*args)
+        return shortcut(*args) if shortcut and forward_ad._current_level < 0 else direct(*args)
 
     _library.impl(name, autograd, "Autograd")
     for device in ("CPU", "CUDA"):

@@ -1,0 +1,141 @@
+"""The checks of gpu_check.py. On device "cpu" they are its rehearsal."""
+
+import itertools
+from functools import partial
+
+import numpy as np
+import torch
+from torch.testing import assert_close
+
+import lagtri
+from lagtri.kernels import ops
+from tests.support import meshes, oracle
+
+
+def against_oracle(device: str, dim: int, dtype: torch.dtype) -> None:
+    """With and without a graph, both gradients, and forward mode: that launches every kernel."""
+    axis = np.linspace(0, 1, 4 if dim < 3 else 2) ** 3
+    whole = meshes.transformed(lagtri.meshing.grid(*[axis] * dim), rotate=True)
+    mesh = lagtri.Mesh(whole.points, whole.simplices[: 13 if dim < 3 else 3])
+    inside = meshes.points_on_faces(mesh, dim + 1, 200)[0]
+    summed = torch.promote_types(dtype, torch.float32)
+    x = torch.tensor(np.concatenate([inside, meshes.mixed_queries(mesh)]), dtype=summed, device=device)
+    closest = oracle.closest_points(mesh.points, mesh.simplices, x.double().cpu().numpy())
+    basis = torch.tensor(oracle.equation_5(mesh.points, mesh.simplices, closest), device=device)
+    values = torch.randn(mesh.n_nodes, 3, dtype=dtype, device=device, requires_grad=True)
+    tolerance = 1e-6 if dtype == torch.float64 else max(1e-3, 2 * torch.finfo(dtype).eps)
+    expect = partial(assert_close, rtol=tolerance, atol=tolerance, check_dtype=False)
+
+    expect(lagtri.interpolate(mesh, values.detach(), x), basis @ values.double())
+    out = lagtri.interpolate(mesh, values, x)
+    expect(out, basis @ values.double())
+    grad = torch.randn_like(out)
+    expect(torch.autograd.grad(out, values, grad)[0], basis.T @ grad.double())
+
+    # Interpolating the coordinates is the identity inside the mesh.
+    table = torch.tensor(mesh.points[:, np.arange(3) % dim], dtype=summed, device=device)
+    identity, direction = partial(lagtri.interpolate, mesh, table), torch.randn_like(x[:200])
+    expect(torch.func.jvp(identity, (x[:200],), (direction,))[1], direction[:, np.arange(3) % dim])
+    grad = torch.randn_like(out[:200], dtype=summed)
+    expected = torch.zeros_like(direction).index_add(1, torch.arange(3, device=device) % dim, grad)
+    expect(torch.func.vjp(identity, x[:200])[1](grad)[0], expected)
+
+
+def example(device: str, outside: str = "nearest", **options: bool) -> tuple[lagtri.LagLinear, torch.Tensor]:
+    layer = lagtri.LagLinear(meshes.clustered(2), 3, outside, device=device, **options)
+    return layer, (1.2 * torch.rand(50_000 if device != "cpu" else 50, 2, device=device)).requires_grad_()
+
+
+def step(layer: lagtri.LagLinear, x: torch.Tensor) -> list[torch.Tensor]:
+    out = layer(x)
+    grads = torch.autograd.grad(out.square().sum(), [x, *layer.parameters()])
+    return [out.detach(), *(grad.to_dense() for grad in grads)]
+
+
+def expect_same(results: list[torch.Tensor], expected: list[torch.Tensor]) -> None:
+    for result, wanted in zip(results, expected, strict=True):
+        assert_close(result.cpu(), wanted.cpu(), rtol=1e-3, atol=1e-4 * wanted.abs().max().item())
+
+
+def beside_cpu(device: str, outside: str = "nearest", **options: bool) -> None:
+    layer, x = example(device, outside, **options)
+    results = step(layer, x)
+    expect_same(results, step(layer.cpu(), x.detach().cpu().requires_grad_()))
+
+
+def strided(device: str) -> None:
+    layer, x = example(device)
+    out, plain = layer(x.T.contiguous().T), layer(x)
+    inputs = x, layer.weight
+    grads = torch.autograd.grad(out.sum(), inputs), torch.autograd.grad(plain, inputs, torch.ones_like(plain))
+    expect_same([out, *grads[0]], [plain, *grads[1]])
+    assert layer(x[:0]).shape == (0, 3)
+
+
+def deterministic(device: str) -> None:
+    layer, x = example(device)
+    torch.use_deterministic_algorithms(True)
+    try:
+        runs = [step(layer, x) for _ in range(2)]
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert_close(*runs, rtol=0, atol=0)
+    expect_same(runs[0], step(layer, x))
+
+
+def captured(device: str) -> None:
+    """Capture fails if anything waits for the GPU."""
+    layer, x = example(device)
+    results = [torch.empty_like(result) for result in step(layer, x)]
+
+    def replay() -> None:
+        torch._foreach_copy_(results, step(layer, x))
+
+    if device != "cpu":
+        graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(graph):
+            replay()
+        replay = graph.replay
+    x.data.uniform_()
+    replay()
+    expect_same(results, step(layer, x))
+
+
+def compiled(device: str) -> None:
+    layer, x = example(device)
+    backend = "aot_eager" if device == "cpu" else "inductor"
+    expect_same(step(torch.compile(layer, fullgraph=True, dynamic=True, backend=backend), x), step(layer, x))
+
+
+def large_offsets(device: str) -> None:
+    """Rows of the table, of its gradient and of the output that start past item 2^31."""
+    count = 2**23 + 2 if device != "cpu" else 9
+    table = torch.zeros(count, 256, dtype=torch.bfloat16, device=device)
+    table[-1] = 1
+    index = torch.arange(count, dtype=torch.int32, device=device)[:, None].repeat(1, 2)
+    weight = torch.ones(count, 2, device=device)
+    for out in (ops.blend(index, weight, table), ops.scatter(index, weight, table, count)):
+        assert (out[-1] == 2).all()
+        assert not out[:-1].any()
+    assert ops.row_dot(index, table, table)[-2:].tolist() == [[0, 0], [256, 256]]
+
+
+def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
+    """(table, label, call) for the checks that come before the timings, and for those that may wait."""
+    last = device if device == "cpu" else f"cuda:{torch.cuda.device_count() - 1}"
+    kinds = [(2, torch.float32), (2, torch.bfloat16)]
+    if device != "cpu":
+        kinds += [(2, torch.float64), (2, torch.float16), (1, torch.float32), (3, torch.float32)]
+        kinds += itertools.product((4, 1, 3, 5, 6), [torch.float64])
+    oracles = [(f"Eq. 5 in {d}-D, {dtype}", partial(against_oracle, device, d, dtype)) for d, dtype in kinds]
+    checks = [
+        ("strides and an empty batch", partial(strided, device)),
+        ("deterministic algorithms", partial(deterministic, device)),
+        ("CUDA graph", partial(captured, device)),
+        ("torch.compile", partial(compiled, device)),
+        ("offsets past 2^31", partial(large_offsets, device)),
+        ("learned nodes", partial(beside_cpu, device, learn_nodes=True)),
+        ("sparse gradient", partial(beside_cpu, device, sparse=True)),
+        (f'outside="zero" on {last}', partial(beside_cpu, last, "zero")),
+    ]
+    return [("Checks", *job) for job in oracles[:6] + checks], [("Checks", *job) for job in oracles[6:]]
