@@ -101,7 +101,11 @@ def traffic(kernel: Any) -> dict[str, Any]:
     """How many instructions load, store and add atomically, by their width in bytes, and how many wait."""
     if "amdgcn" in kernel.asm:
         text = kernel.asm["amdgcn"]
-        names = {"loads": "global_load_", "stores": "global_store_", "atomics": "global_atomic_"}
+        names = {
+            "loads": "(?:global|buffer)_load_",
+            "stores": "(?:global|buffer)_store_",
+            "atomics": "(?:global|buffer)_atomic_",
+        }
         widths, waits = (
             {"x4": 16, "x3": 12, "x2": 8, "f64": 8, "short": 2, "byte": 1},
             "s_barrier|buffer_wbl2",

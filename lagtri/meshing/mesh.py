@@ -3,6 +3,7 @@
 import math
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,6 +21,9 @@ from .inputs import (
     frozen,
     precision_of,
 )
+
+# By `id`. torch.compile 2.11 hands only numbers, not objects, to the code that builds a locator.
+LIVING: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
 
 
 class Mesh:
@@ -71,6 +75,7 @@ class Mesh:
             _records=records,
             _shapes=shapes,
         )
+        LIVING[id(self)] = self
 
     @cached_property
     def volumes(self) -> Floats:

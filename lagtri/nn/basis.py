@@ -10,7 +10,7 @@ from ..kernels import ops
 from ..kernels.locator.build import locator_of
 from ..kernels.ops.register import runs_while_compiling, untraced
 from ..kernels.queries import Outside, check_shape, rule_for
-from ..meshing import Mesh
+from ..meshing.mesh import LIVING, Mesh
 
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 
@@ -21,9 +21,9 @@ def _locator_name(rule: int, device: torch.device) -> str:
 
 
 @runs_while_compiling
-def _attach_locator(mesh: Mesh, outside: Outside, device: torch.device) -> str:
+def _attach_locator(mesh_id: int, outside: Outside, device: torch.device) -> str:
     """The name of the mesh's attribute that holds the locator. Compiled code can read that, but no cache."""
-    name = _locator_name(rule_for(outside), device)
+    mesh, name = LIVING[mesh_id], _locator_name(rule_for(outside), device)
     if name not in vars(mesh):
         with untraced():
             vars(mesh)[name] = torch.from_numpy(locator_of(mesh, rule_for(outside))).to(device)
@@ -32,7 +32,7 @@ def _attach_locator(mesh: Mesh, outside: Outside, device: torch.device) -> str:
 
 def locator_on(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
     """The mesh's locator for a rule, copied once to the device of some tensor."""
-    return getattr(mesh, _attach_locator(mesh, outside, device))
+    return getattr(mesh, _attach_locator(id(mesh), outside, device))
 
 
 def check_tensor(tensor: Tensor, name: str) -> None:
