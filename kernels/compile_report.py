@@ -83,16 +83,23 @@ def compile_for(target: str, call: Callable[[], Any]) -> Any:
     return compiled[0]
 
 
+def dump(kernel: Any, what: str) -> str:
+    with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
+        file.write(kernel.asm["cubin"])
+        file.flush()
+        tools = triton.knobs.nvidia
+        path = os.pathsep.join([str(Path(tools.nvdisasm.path).parent), os.environ["PATH"]])
+        return subprocess.check_output(
+            [tools.cuobjdump.path, what, file.name], text=True, env=os.environ | {"PATH": path}
+        )
+
+
 def resources(kernel: Any) -> dict[str, int]:
     """Registers a thread, and bytes of it that spill to memory."""
     if "amdgcn" in kernel.asm:
         text, patterns = kernel.asm["amdgcn"], (r"\.vgpr_count:\s+(\d+)", r"; ScratchSize: (\d+)")
     else:
-        with tempfile.NamedTemporaryFile(suffix=".cubin") as file:
-            file.write(kernel.asm["cubin"])
-            file.flush()
-            command = [triton.knobs.nvidia.cuobjdump.path, "-res-usage", file.name]
-            text, patterns = subprocess.check_output(command, text=True), (r"REG:(\d+)", r"STACK:(\d+)")
+        text, patterns = dump(kernel, "-res-usage"), (r"REG:(\d+)", r"STACK:(\d+)")
     registers, spilled = (int(re.findall(pattern, text)[0]) for pattern in patterns)
     return {"registers": registers, "spilled": spilled}
 
@@ -111,7 +118,7 @@ def traffic(kernel: Any) -> dict[str, Any]:
             "s_barrier|buffer_wbl2",
         )
     else:
-        text = kernel.asm["sass"]
+        text = dump(kernel, "-sass")  # Triton's own listing stops after 4,096 instructions
         names = {"loads": "LDG", "stores": "STG", "atomics": "(?:REDG?|ATOMG)\\."}
         widths, waits = {"128": 16, "x4": 16, "64": 8, "x2": 8, "16": 2, "U8": 1}, "BAR\\.|MEMBAR"
     counts = {}

@@ -5,6 +5,7 @@ python kernels/gpu_check.py --rehearse --out FOLDER   the same code, tiny, in Tr
 """
 
 import argparse
+import faulthandler
 import os
 import sys
 import time
@@ -13,7 +14,8 @@ from pathlib import Path
 
 START = time.monotonic()
 ROOT = Path(__file__).resolve().parent.parent
-DEADLINE = 420  # seconds, after which no job starts, so that the whole stays under eight minutes
+DEADLINE = 390  # seconds, after which no job starts
+faulthandler.dump_traceback_later(475, exit=True)  # even a kernel that hangs ends within eight minutes
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--rehearse", action="store_true")
@@ -42,7 +44,8 @@ name = "Triton's interpreter (a rehearsal)" if options.rehearse else torch.cuda.
 results = {"machine": f"{name}, torch {torch.__version__}, triton {triton.__version__}", "jobs": []}
 
 first, later = gpu_correctness.jobs(device)
-for table, label, job in [*first, *gpu_speed.jobs(device), *later]:
+peers = gpu_speed.cupy_jobs(device)  # last, since a fault in one can spoil the device for all after it
+for table, label, job in [*first, *gpu_speed.jobs(device), *later, *peers]:
     status, figures = "not run: out of time", {}
     if time.monotonic() - START < DEADLINE:
         torch.manual_seed(0)
@@ -53,5 +56,6 @@ for table, label, job in [*first, *gpu_speed.jobs(device), *later]:
             traceback.print_exc()
     print(f"{time.monotonic() - START:4.0f} s  {status}: {label}", figures or "", flush=True)
     results["jobs"].append({"table": table, "label": label, "status": status, "figures": figures})
-gpu_report.write(results, options.out)
-sys.exit(any(job["status"] == "FAILED" for job in results["jobs"]))
+    gpu_report.write(results, options.out)
+gpu_report.write_chart(results, options.out)
+sys.exit(any(job["status"] != "ok" for job in results["jobs"]))

@@ -1,6 +1,6 @@
 """Write the page and the chart from the results of gpu_check.py.
 
-python kernels/gpu_report.py docs/gpu.json    again, as when the GPU's machine has no matplotlib
+python kernels/gpu_report.py docs/gpu.json    the chart again, as when the GPU's machine has no matplotlib
 """
 
 import io
@@ -78,6 +78,9 @@ def write(results: dict, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "gpu.json").write_text(json.dumps(results, indent=1))
     (folder / "gpu.md").write_text(page(results))
+
+
+def write_chart(results: dict, folder: Path) -> None:
     if find_spec("matplotlib"):
         draw(results, folder / "gpu.png")
     else:
@@ -88,4 +91,4 @@ def write(results: dict, folder: Path) -> None:
 
 if __name__ == "__main__":
     source = Path(sys.argv[1])
-    write(json.loads(source.read_text()), source.parent)
+    write_chart(json.loads(source.read_text()), source.parent)

@@ -55,10 +55,10 @@ def cupy_form(layer: lagtri.LagLinear, x: torch.Tensor) -> Callable[[], object]:
     return call
 
 
-def queries(case: Case, device: str, dtype: torch.dtype) -> dict[str, float]:
+def queries(case: Case, device: str, dtype: torch.dtype, cupy: bool = False) -> dict[str, float]:
     layer, x = (part.to(dtype) for part in training.prepare(case, device))
     forms = forward_forms(layer, x)
-    if (case.dim, dtype) == (2, torch.float64) and (device == "cpu" or find_spec("cupy")):
+    if cupy:
         forms["CuPy"] = cupy_form(layer, x)
     return {name: len(x) / seconds(form, device) / 1e9 for name, form in forms.items()}
 
@@ -131,3 +131,9 @@ def jobs(device: str) -> list[tuple]:
         *[(KERNELS, str(case), partial(each_kernel, case, device)) for case in (narrow, wide)],
         *[(QUERIES, str(case), partial(queries, case, device, torch.float32)) for case in more_queries],
     ]
+
+
+def cupy_jobs(device: str) -> list[tuple]:
+    case = Case("uniform", 2, *((20, 1, 10) if device == "cpu" else (100_000, 1, 2**24)))
+    job = QUERIES, f"{case}, float64, with CuPy", partial(queries, case, device, torch.float64, cupy=True)
+    return [job] if device == "cpu" or find_spec("cupy") else []

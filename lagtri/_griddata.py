@@ -35,9 +35,12 @@ def griddata(
             raise ValueError(f'tensors can be interpolated by method="linear" only, not {method!r}')
         return import_module("scipy.interpolate").griddata(points, values, xi, method, fill_value, rescale)
     xp: Any = np if tensor is None else import_module("torch")
+    if tensor is not None and xp.compiler.is_dynamo_compiling():  # it cannot trace a triangulation
+        return xp.compiler.disable(griddata)(points, values, xi, method, fill_value, rescale)
 
     sites = _coordinates(points, "points")
-    mesh = delaunay(sites, rescale=rescale or None)
+    positions = import_module("lagtri.kernels.ops.register").read(sites) if is_tensor(sites) else sites
+    mesh = delaunay(positions, rescale=rescale or None)
     queries = _coordinates(xi, "xi")
     stacked = isinstance(xi, tuple) and len(xi) > 1
     if mesh.dim == 1 and not stacked:
@@ -58,7 +61,7 @@ def griddata(
     nodal = _average_repeats(mesh, values.astype(np.float64) if tensor is None else values)
 
     out: Any
-    if is_tensor(sites) and _carries_derivative(sites):
+    if is_tensor(sites):
         from .nn import basis
 
         nodes = _average_repeats(mesh, sites.reshape(-1, mesh.dim))
@@ -90,12 +93,6 @@ def _coordinates(data: Any, name: str) -> Any:
     return floats[0] if len(floats) == 1 else torch.stack(torch.broadcast_tensors(*floats), -1)
 
 
-def _carries_derivative(tensor: Any) -> bool:
-    from torch.autograd import forward_ad
-
-    return tensor.requires_grad or forward_ad.unpack_dual(tensor).tangent is not None
-
-
 def _average_repeats(mesh: DelaunayMesh, values: Any) -> Any:
     """Nodal values [n, ...] from one row per input point."""
     if len(values) == mesh.n_nodes:
@@ -103,10 +100,11 @@ def _average_repeats(mesh: DelaunayMesh, values: Any) -> Any:
     rows = values.reshape(len(values), math.prod(values.shape[1:]))
     counts = np.bincount(mesh.node_of_input)[:, None]
     if is_tensor(values):
-        nodes = rows.new_tensor(mesh.node_of_input, dtype=import_module("torch").int64)
-        means = rows.new_zeros((mesh.n_nodes, rows.shape[1])).index_add(0, nodes, rows) / rows.new_tensor(
-            counts
-        )
+        torch = import_module("torch")
+        nodes, divisors = (torch.tensor(array, device=rows.device) for array in (mesh.node_of_input, counts))
+        exact = rows.to(torch.promote_types(rows.dtype, torch.float32))
+        means = exact.new_zeros((mesh.n_nodes, rows.shape[1])).index_add(0, nodes, exact) / divisors
+        means = means.to(rows.dtype)
     else:
         means = np.zeros((mesh.n_nodes, rows.shape[1]))
         np.add.at(means, mesh.node_of_input, rows)

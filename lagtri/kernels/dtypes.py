@@ -5,4 +5,4 @@ import torch
 
 def sum_dtype(dtype: torch.dtype) -> torch.dtype:
     """The dtype of the weights for a table: half precision is summed in float32."""
-    return torch.promote_types(dtype, torch.float32)
+    return dtype if dtype == torch.float64 else torch.float32

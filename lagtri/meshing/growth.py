@@ -25,9 +25,9 @@ class Start(NamedTuple):
     samples: Floats  # [m, d + 2]: barycentric coordinates, then the weight
 
 
-def start_from(mesh: Mesh) -> Start:
-    """The mesh less its flat cells, with no data."""
-    unit = (mesh.points - mesh.bounds[0]) / axis_scales(mesh.bounds)
+def start_from(mesh: Mesh, scales: Floats | None = None) -> Start:
+    """The mesh less its flat cells, with no data. Lengths are in units of `scales` [d]."""
+    unit = (mesh.points - mesh.bounds[0]) / (axis_scales(mesh.bounds) if scales is None else scales)
     cells = mesh.simplices[~mesh._shapes.flat]
     return Start(mesh.points, unit, cells, np.empty(0, np.intp), np.empty((0, mesh.dim + 2)))
 

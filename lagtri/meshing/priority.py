@@ -1,4 +1,4 @@
-"""The rules that choose the next edge to bisect: the two of Algorithm 1, and those of `refine`.
+"""The rules that choose the next edge to bisect: the two of Algorithm 1, those of `refine`, and one for fits.
 
 Each goes on until it has finished (DONE), needs more room (FULL; call again with more), or has no edge left
 above the resolution (EXHAUSTED). Queues are rebuilt from the forest on each call, and entries that a
@@ -7,9 +7,12 @@ bisection outdates are dropped when they surface.
 
 from heapq import heappop, heappush
 
-from .._jit import inline, kernel, subroutine
+import numpy as np
+
+from .._jit import address, inline, kernel, stack, subroutine
 from .bisection import CELLS, NODES, UNSPLIT, Forest, adopt, bisect, edge_rank, find_star
-from .inputs import Ints
+from .cell_queue import drop_first, sift_up
+from .inputs import Floats, Ints
 
 DONE, FULL, EXHAUSTED = range(3)
 
@@ -69,24 +72,43 @@ def split_edges(forest: Forest, resolution: float, edges: Ints) -> int:
 
 
 @kernel
-def refine_fullest(forest: Forest, resolution: float) -> int:
-    """Work toward the cell that holds the most weight."""
-    queue = [(0.0, 0.0, 0) for _ in range(0)]
-    queued = 0
+def _refine_by_rank(forest: Forest, resolution: float, sizes: Floats, n_sized: int, queue: Floats) -> int:
+    """Work toward the cell of highest rank: its weight or, if there are sizes, its length over its size."""
+    heap, entry, corners = address(queue), stack(3, np.float64), forest.cells.shape[1]
+    waiting = queued = 0
     while forest.made[NODES] < len(forest.points):
+        for node in range(n_sized, forest.made[NODES] if len(sizes) else 0):
+            sizes[node] = (sizes[forest.parents[node, 0]] + sizes[forest.parents[node, 1]]) / 2
         for cell in range(queued, forest.made[CELLS]):
-            length = _longest(forest, cell)[0]
+            rank, length = forest.load[cell], _longest(forest, cell)[0]
+            if len(sizes):
+                rank = np.log(length) / 2
+                for k in range(corners):
+                    rank -= sizes[forest.cells[cell, k]] / corners
             if forest.split[cell] == UNSPLIT and length > resolution * resolution:
-                heappush(queue, (-forest.load[cell], -length, cell))
-        queued = forest.made[CELLS]
-        while len(queue) and forest.split[queue[0][2]] != UNSPLIT:
-            heappop(queue)
-        if not len(queue):
-            return EXHAUSTED
-
-        if not _bisect_toward(forest, queue[0][2], resolution):
+                entry[0], entry[1], entry[2] = rank, length, cell
+                sift_up(heap, waiting, entry)
+                waiting += 1
+        n_sized, queued = forest.made[NODES], forest.made[CELLS]
+        while waiting and forest.split[int(heap[2])] != UNSPLIT:
+            waiting -= 1
+            drop_first(heap, waiting)
+        if not waiting or heap[0] < 0:
+            return DONE if len(sizes) else EXHAUSTED
+        if not _bisect_toward(forest, int(heap[2]), resolution):
             return FULL
     return DONE
+
+
+def refine_fullest(forest: Forest, resolution: float) -> int:
+    """Work toward the cell that holds the most weight."""
+    return _refine_by_rank(forest, resolution, np.empty(0), 0, np.empty((len(forest.cells), 3)))
+
+
+def refine_to_sizes(forest: Forest, resolution: float, log_sizes: Floats) -> int:
+    """Work toward the cell that is longest for the sizes [n0] of its corners, until none is too long."""
+    sizes = np.resize(log_sizes, len(forest.points))
+    return _refine_by_rank(forest, resolution, sizes, len(log_sizes), np.empty((len(forest.cells), 3)))
 
 
 @inline

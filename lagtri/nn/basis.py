@@ -42,6 +42,8 @@ def check_tensor(tensor: Tensor, name: str) -> None:
         raise TypeError(
             f"{name} must have dtype float16, bfloat16, float32 or float64, but has {tensor.dtype}"
         )
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
         raise ValueError(f"{name} is on device {tensor.device}, but lagtri runs on cpu and cuda")
 

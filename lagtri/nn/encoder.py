@@ -44,7 +44,7 @@ class LagEncoder(LearnedNodes):
         check_tensor(x, "x")
         count = math.prod(x.shape[:-1])
         size = count * self.n_nodes * x.element_size()
-        if size > self.max_dense_bytes:
+        if not torch.compiler.is_compiling() and size > self.max_dense_bytes:
             raise MemoryError(
                 f"a dense encoding of {count:,} queries on {self.n_nodes:,} nodes takes {size / 2**30:,.1f} "
                 f"GiB of memory, above max_dense_bytes ({self.max_dense_bytes / 2**30:,.1f} GiB). Use "

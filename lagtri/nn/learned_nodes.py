@@ -9,14 +9,13 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from ..kernels.ops.batching import refuse_batched_mesh
-from ..kernels.ops.register import require, untraced, unwrapped
+from ..kernels.ops.register import is_recording, read, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import Floats
+from ..meshing.inputs import Floats, Ints
 from ..meshing.motion import MIN_VOLUME, hold_back, node_units
 from .basis import locator_on
-from .mesh_module import MeshModule
+from .mesh_module import MeshModule, as_bits, from_bits
 
 
 class LearnedNodes(MeshModule):
@@ -88,7 +87,7 @@ class LearnedNodes(MeshModule):
         self._mesh, self._settled = self._mesh_for(allowed), allowed
         self._place_moved(shift.device)
         if not np.array_equal(allowed, wanted):
-            with untraced():
+            with untraced(), torch.inference_mode(shift.is_inference()), torch.no_grad():
                 shift.copy_(torch.from_numpy(allowed))
 
     def _geometry(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
@@ -96,7 +95,11 @@ class LearnedNodes(MeshModule):
         shift = self.node_shift if self.learn_nodes else None
         if shift is None:
             return self._locator_on(device), None
-        if _is_recording(shift):
+        if torch.jit.is_tracing():  # it would drop the check below
+            raise RuntimeError(
+                "torch.jit.trace cannot follow learned nodes: use torch.export or torch.compile"
+            )
+        if is_recording(shift):
             stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
             require((shift == self._settled_tensor).all(), stale)
             locator = self._locator_on(device)
@@ -112,10 +115,7 @@ class LearnedNodes(MeshModule):
         """The values of a shift, unless they are those in use."""
         if shift.is_meta:
             return None
-        with untraced():
-            plain = unwrapped(shift)
-            refuse_batched_mesh(0 if plain.shape != shift.shape else None)
-            values = plain.numpy(force=True)
+        values = read(shift)
         if values.shape != self._settled.shape:
             raise ValueError(f"node_shift must have shape {self._settled.shape}, but has {values.shape}")
         if np.array_equal(values, self._settled):
@@ -141,8 +141,11 @@ class LearnedNodes(MeshModule):
 
     def _adopt(self, mesh: Mesh) -> None:
         if self.learn_nodes:
-            self._units, self._settled = node_units(mesh), np.zeros(mesh.points.shape)
+            self._start, self._units, self._settled = mesh, node_units(mesh), np.zeros(mesh.points.shape)
         super()._adopt(mesh)
+
+    def _first_mesh(self) -> Mesh:
+        return self._start if self.learn_nodes else self._mesh
 
     def _place(self, device: torch.device) -> None:
         if not self.learn_nodes:
@@ -169,25 +172,32 @@ class LearnedNodes(MeshModule):
 
         return super()._apply(keeping_geometry, recurse)
 
-    def _save_to_state_dict(self, *args: Any, **kwargs: Any) -> None:
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         self.settle_nodes()
-        super()._save_to_state_dict(*args, **kwargs)
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if self.learn_nodes:
+            destination[prefix + "start_point_bits"] = as_bits(self._start.points)
+
+    def _load_mesh(self, points: Floats, simplices: Ints, state: dict[str, Any], prefix: str) -> None:
+        if not self.learn_nodes:
+            super()._load_mesh(points, simplices, state, prefix)
+            return
+        # The state of a layer with fixed nodes is a start.
+        start, key = prefix + "start_point_bits", prefix + "node_shift"
+        first = from_bits(state, start) if start in state else points
+        saved = state.setdefault(key, torch.zeros(points.shape, device="cpu"))
+        super()._load_mesh(first, simplices, state, prefix)
+        shift = np.divide(points - first, self._units, np.zeros(points.shape), where=self._units > 0)
+        if saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
+            state[key] = torch.from_numpy(shift).to(saved.device, torch.float32)
+        self._mesh, self._settled = Mesh(points, simplices), shift
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:
         super()._load_from_state_dict(*args, **kwargs)
-        if self.node_shift is not None and self.node_shift.itemsize < 4:  # assigned from a half checkpoint
-            self.node_shift.data = self.node_shift.data.float()
         self.settle_nodes()
 
     def extra_repr(self) -> str:
         return super().extra_repr() + ", learn_nodes=True" * self.learn_nodes
-
-
-def _is_recording(tensor: Tensor) -> bool:
-    """Whether the call goes into a graph that will run without Python."""
-    if torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return True
-    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 @cache

@@ -7,10 +7,24 @@ import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
 
+from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
+from ..meshing.inputs import Floats, Ints
 from ..meshing.mesh import check_mesh
 from .basis import locator_on
+
+
+def as_bits(points: Floats) -> Tensor:
+    """As integers, coordinates survive code that casts a checkpoint's floats to half."""
+    return torch.tensor(points.view(np.int64), device="cpu")
+
+
+def from_bits(state: dict[str, Any], key: str) -> Floats:
+    bits = state.pop(key)
+    if bits.dtype != torch.int64:
+        raise ValueError(f"{key} must stay int64, but is {bits.dtype}: cast or average only weights")
+    return bits.numpy(force=True).view(np.float64)
 
 
 class MeshModule(nn.Module):
@@ -41,10 +55,13 @@ class MeshModule(nn.Module):
         self.locator, self._outside = locator_on(self._mesh, outside, self.locator.device), outside
 
     def _adopt(self, mesh: Mesh) -> None:
-        """`_start` is the mesh that was given, and `_mesh` the one in use. They differ once nodes move."""
-        self._start = self._mesh = mesh
+        self._mesh = mesh
         self.in_features, self.n_nodes = mesh.dim, mesh.n_nodes
         self._place(self.locator.device)
+
+    def _first_mesh(self) -> Mesh:
+        """The mesh that was adopted, before any node moved."""
+        return self._mesh
 
     def _place(self, device: torch.device) -> None:
         self.locator = locator_on(self._mesh, self._outside, device)
@@ -57,7 +74,10 @@ class MeshModule(nn.Module):
 
     def _as_leaf(self, x: Proxy) -> Any:
         """One node in a graph of `torch.fx`, which cannot trace the checks."""
-        return x.tracer.create_proxy("call_module", x.tracer.path_of_module(self), (x,), {})  # type: ignore[attr-defined]
+        tracer: Any = x.tracer
+        if not (path := tracer.path_of_module(self)):
+            raise ValueError("torch.fx takes this module as one node: trace a model that holds it")
+        return tracer.create_proxy("call_module", path, (x,), {})
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training
@@ -74,35 +94,26 @@ class MeshModule(nn.Module):
 
     def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
         super()._save_to_state_dict(destination, prefix, keep_vars)
-        # As integer bits, the coordinates survive code that casts a checkpoint's floats to half.
-        destination[prefix + "mesh_point_bits"] = torch.tensor(
-            self._start.points.view(np.int64), device="cpu"
-        )
-        destination[prefix + "mesh_simplices"] = torch.tensor(self._start.simplices, device="cpu")
+        destination[prefix + "mesh_point_bits"] = as_bits(self._mesh.points)
+        destination[prefix + "mesh_simplices"] = torch.tensor(self._mesh.simplices, device="cpu")
 
     def _load_from_state_dict(
         self, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, missing: list[str], *rest: Any
     ) -> None:
         keys = prefix + "mesh_point_bits", prefix + "mesh_simplices"
         if all(key in state for key in keys):
-            bits, simplices = (state.pop(key).numpy(force=True) for key in keys)
-            if bits.dtype != np.int64:
-                raise ValueError(
-                    f"{keys[0]} must stay int64, but is {bits.dtype}: cast or average only weights"
-                )
-            points = bits.view(np.float64)
-            if not (
-                np.array_equal(points, self._start.points)
-                and np.array_equal(simplices, self._start.simplices)
-            ):
-                self._load_mesh(Mesh(points, simplices), state, prefix)
+            self._load_mesh(from_bits(state, keys[0]), state.pop(keys[1]).numpy(force=True), state, prefix)
         else:
             missing.extend(key for key in keys if key not in state)
         super()._load_from_state_dict(state, prefix, metadata, strict, missing, *rest)
         self._place(next(self.parameters(recurse=False), self.locator).device)  # `assign=True` can change it
 
-    def _load_mesh(self, mesh: Mesh, state: dict[str, Any], prefix: str) -> None:
-        """Adopt another mesh, with room in the parameters for the rows that the state has for it."""
+    def _load_mesh(self, points: Floats, simplices: Ints, state: dict[str, Any], prefix: str) -> None:
+        """Adopt a saved mesh, with room in the parameters for the rows that the state has for it."""
+        own = self._first_mesh()
+        if np.array_equal(points, own.points) and np.array_equal(simplices, own.simplices):
+            return
+        mesh = Mesh(points, simplices)
         if mesh.dim != self.in_features:
             raise ValueError(
                 f"the saved mesh is {mesh.dim}-D, but this module takes {self.in_features}-D queries"
@@ -116,7 +127,8 @@ class MeshModule(nn.Module):
                     f"the saved mesh needs {prefix + name} of shape {shape}, but the state has {found}"
                 )
         for parameter in parameters.values() if mesh.n_nodes != self.n_nodes else ():
-            rows = parameter.new_zeros((mesh.n_nodes, *parameter.shape[1:]))
+            with untraced():
+                rows = parameter.new_zeros((mesh.n_nodes, *parameter.shape[1:]))
             # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.
             parameter.grad, parameter.data = None, rows.new_empty(0, dtype=torch.complex64)
             parameter.data = rows

@@ -2,6 +2,8 @@
 
 import subprocess
 import sys
+import threading
+import time
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -68,6 +70,25 @@ def test_memory_is_the_output_and_for_gradients_the_pairs(outside, trains):
         tracemalloc.stop()
     peak += sum(max(event.self_cpu_memory_usage, 0) for event in profile.events())
     assert 32 * 4 <= peak / MANY < 32 * 4 + 32 * trains + 4
+
+
+def test_an_interrupt_waits_for_the_running_kernels():
+    started, running = threading.Event(), set()
+
+    def task(ticket):
+        if threading.current_thread() is caller:
+            started.wait(10)
+            raise KeyboardInterrupt
+        running.add(ticket)
+        started.set()
+        time.sleep(0.1)
+        running.remove(ticket)
+
+    caller = threading.current_thread()
+    with pytest.raises(KeyboardInterrupt):
+        threads.run_tasks(task, 1000, 2)
+    assert started.is_set()
+    assert not running
 
 
 WITHOUT = """

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
 from torch import func
+from torch.fx.experimental.proxy_tensor import make_fx
 from torch.testing import assert_close
 
 import lagtri
@@ -124,6 +125,19 @@ def test_moved_nodes_travel_with_the_module_and_keep_their_precision():
     assert train(layer, 2) < 1
 
 
+def test_a_jammed_mesh_survives_a_half_checkpoint_and_a_layer_with_fixed_nodes():
+    layer, x = layer_on(GRID, dtype=torch.float32), torch.rand(300, 2)
+    train(layer, 100, lr=0.3)
+    state, halved, fixed = layer.state_dict(), layer_on(GRID, dtype=torch.float32), lagtri.LagLinear(GRID, 1)
+    halved.load_state_dict(state | {"node_shift": state["node_shift"].bfloat16()})
+    fixed.load_state_dict(state, strict=False)
+    restarted = copy.deepcopy(layer)
+    restarted.load_state_dict(fixed.state_dict())
+    assert not restarted.node_shift.any()
+    for other in (halved, fixed, restarted):
+        assert_close(other(x), layer(x), atol=1e-4, rtol=0)
+
+
 def test_compiled_training_equals_eager_and_a_stale_locator_raises():
     torch.compiler.reset()
     eager, layer = layer_on(GRID), layer_on(GRID)
@@ -153,6 +167,7 @@ def test_the_encoder_learns_nodes_too():
     assert_close(encoder.node_shift.grad, layer.node_shift.grad)
 
 
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 def test_what_cannot_be_right_raises():
     layer, x = layer_on(GRID), torch.rand(3, 2)
 
@@ -163,6 +178,12 @@ def test_what_cannot_be_right_raises():
         shifted(5 * torch.randn(36, 2))
     with pytest.raises(ValueError, match="vmap cannot run over"):
         func.vmap(shifted)(torch.zeros(2, 36, 2))
+    with pytest.raises(RuntimeError, match="cannot follow learned nodes"):
+        torch.jit.trace(layer, x)
+    graph = make_fx(layer)(x)
+    train(layer, 1)
+    with pytest.raises(RuntimeError, match="settle_nodes"):
+        graph(x)
     layer.node_shift.data[7] = np.nan
     with pytest.raises(ValueError, match="training has diverged"):
         layer(x)

@@ -57,6 +57,11 @@ def test_autocast_gives_half_queries_and_gets_full_results(dtype, device):
     assert front.weight.grad.abs().sum() > 0
 
 
+def test_griddata_averages_repeats_in_float32():
+    values = torch.tensor([1, 4e4, 4e4], dtype=torch.float16)
+    assert lagtri.griddata(np.array([0.0, 1, 1]), values, np.ones(1)).item() == 4e4
+
+
 def test_offsets_past_two_to_the_31(device):
     """Pages that nothing touches take no memory."""
     n_nodes, channels = 2**23 + 2, 256

@@ -64,6 +64,37 @@ def test_the_encoder_under_vmap_and_jacfwd():
     assert_close(values.T @ slopes, func.vmap(func.jacrev(partial(interpolate, values)))(x))
 
 
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.float64])
+def test_a_tangent_may_have_another_dtype(dtype, device):
+    def function(values, x):
+        return (interpolate(values, x).mean() - 1.0) ** 2  # a Python float alone makes a float64 tangent
+
+    doubles = tuple(operands(device=device))
+    singles, tangents = tuple(t.float() for t in doubles), tuple(torch.ones_like(t) for t in doubles)
+    result = func.jvp(func.grad(function, (0, 1)), singles, tuple(t.to(dtype) for t in tangents))[1]
+    expected = func.jvp(func.grad(function, (0, 1)), doubles, tangents)[1]
+    assert_close(result, expected, check_dtype=False, atol=5e-3, rtol=5e-3)
+
+
+@pytest.mark.parametrize("backend", ["eager", "aot_eager"])
+def test_forward_mode_when_compiled(backend):
+    torch.compiler.reset()
+    values, x = operands()
+    slopes = func.jacfwd(lambda x: interpolate(values, x) + x[0])
+    assert_close(torch.compile(slopes, backend=backend)(x[0]), slopes(x[0]))
+
+
+def test_griddata_under_func_and_compile():
+    torch.manual_seed(0)
+    inputs = torch.rand(12, 2).double(), torch.rand(12).double(), torch.rand(5, 2).double()
+    function = partial(lagtri.griddata, fill_value=0)
+    expected = torch.autograd.functional.jacobian(function, inputs)
+    assert expected[0].any()
+    for jacobian in (func.jacrev, func.jacfwd):
+        assert_close(jacobian(function, (0, 1, 2))(*inputs), expected)
+    assert_close(torch.compile(function, backend="eager")(*inputs), function(*inputs))
+
+
 def test_a_loss_on_the_slope_trains():
     torch.manual_seed(0)
     layer = lagtri.LagLinear(lagtri.meshing.grid([0.0, 0.4, 1], [0.0, 0.5, 1]), 1)
@@ -136,7 +167,7 @@ def test_compiled_code_follows_the_mesh_and_still_raises():
 @pytest.mark.parametrize("strict", [False, True])
 def test_an_exported_program_saves_runs_and_trains(strict):
     model, file, x = model_for(meshes.figure_2()), io.BytesIO(), torch.rand(9, 2, requires_grad=True)
-    shapes = ({0: torch.export.Dim.DYNAMIC},)
+    shapes = ({0: torch.export.Dim("batch")},)
     torch.export.save(
         torch.export.export(model, (x[:4].detach(),), dynamic_shapes=shapes, strict=strict), file
     )

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from ..._jit import Axes, Pointer, address, inline, kernel, pointer_to, shift, stack, stack_like, view
 from ...meshing.factors import nodes_of, record_at
-from ...meshing.inputs import EPS
+from ...meshing.inputs import EPS, MAX_CORNERS
 from ..locator import layout
 from .blend import blend_block
 from .halves import sum_dtype
@@ -72,6 +72,9 @@ def _locate_rows(
     cells, exact = stack(BLOCK, np.int32), stack(BLOCK_ROOM, np.float64)
     places, nodes = stack(BLOCK, np.int64), stack(BLOCK_ROOM, np.int32)
     weights = stack_like(BLOCK_ROOM, address(weight))
+    nowhere = stack(MAX_CORNERS, np.int32)
+    for k in range(d + 1):
+        nowhere[k] = -1
     for first in range(start, stop, BLOCK):
         count = BLOCK if first + BLOCK < stop else stop - first
         if keep:
@@ -81,18 +84,23 @@ def _locate_rows(
         any_moved = _clamp(axes, blob, queries, count, points)
         jump(axes, blob, points, count, cells)
         reach(axes, blob, points, count, steps, cells, exact)
+        signs = 0
         for i in range(count):
-            where, unsettled = int(cells[i]) << layout.PLACE_BITS, cells[i] < 0
-            if any_moved:
-                for j in range(d):
-                    unsettled |= queries[i * d + j] != points[i * d + j]
+            places[i] = int(cells[i]) << layout.PLACE_BITS
+            signs |= places[i]
+        for i in range(count if any_moved or signs < 0 else 0):
+            query, point, unsettled = shift(queries, i * d), shift(points, i * d), cells[i] < 0
+            for j in range(d):
+                unsettled |= query[j] != point[j]
             if unsettled:
-                query, point, row = shift(queries, i * d), shift(points, i * d), shift(exact, i * (d + 1))
-                where = settle(axes, blob, query, point, cells[i], precision, rule, row)
-            places[i] = where
-            corners = nodes_of(axes, record_at(axes, records, where >> layout.PLACE_BITS))
+                places[i] = settle(
+                    axes, blob, query, point, cells[i], precision, rule, shift(exact, i * (d + 1))
+                )
+        for i in range(count):
+            corners = nodes_of(axes, record_at(axes, records, places[i] >> layout.PLACE_BITS))
+            corners = corners if places[i] >= 0 else nowhere
             for k in range(d + 1):
-                nodes[i * (d + 1) + k] = corners[k] if where >= 0 else -1
+                nodes[i * (d + 1) + k] = corners[k]
         for at in range(count * (d + 1)):
             weights[at] = exact[at]
         if channels:

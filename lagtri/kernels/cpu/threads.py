@@ -6,8 +6,9 @@ DataLoader workers. Kernels that release the GIL on a plain thread pool do none 
 
 import os
 import sys
+from collections import deque
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
 from typing import Any
@@ -43,14 +44,26 @@ def run_tasks(task: Callable[[int], None], count: int, threads: int) -> None:
         for ticket in tickets:
             task(ticket)
 
-    helpers = []
-    with suppress(RuntimeError):  # once the main thread has ended, the pool takes no work
-        for _ in range(threads - 1):
-            helpers.append(_pool().submit(work))
-    work()
+    helpers: list[Future] = []
+    try:
+        with suppress(RuntimeError):  # once the main thread has ended, the pool takes no work
+            for _ in range(threads - 1):
+                helpers.append(_pool().submit(work))
+        work()
+    finally:
+        deque(tickets, maxlen=0)
+        _outlast([helper for helper in helpers if not helper.cancel()])
+
+
+def _outlast(helpers: list[Future]) -> None:
+    """Wait even through Ctrl-C: kernels hold bare addresses, and the caller frees those as it unwinds."""
+    try:
+        wait(helpers)
+    except BaseException:
+        _outlast(helpers)
+        raise
     for helper in helpers:
-        if not helper.cancel():
-            helper.result()
+        helper.result()
 
 
 def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: Any) -> None:

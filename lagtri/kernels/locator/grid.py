@@ -43,7 +43,13 @@ def _summarise(axes: Axes, corners: Floats, cells: Ints, centroids: Floats, exte
 
 @kernel
 def _subdivide(
-    axes: Axes, all_positions: Floats, all_cells: Ints, all_homes: Ints, top: Floats, all_seeds: Ints
+    axes: Axes,
+    all_positions: Floats,
+    all_cells: Ints,
+    all_homes: Ints,
+    top: Floats,
+    per_cell: float,
+    all_seeds: Ints,
 ) -> int:
     """Fill the seeds, a level of grids at a time, and return how many there are.
 
@@ -72,7 +78,7 @@ def _subdivide(
         for at in range(start, stop):
             count, seeds[at] = seeds[at], _EMPTY
             if count >= max(4, (1 << d) // 2) and depth < _MAX_DEPTH:
-                level = min(max(round(math.log2(_BUCKETS_PER_CELL * count) / d), 1), 9 // d, 7)
+                level = min(max(round(math.log2(per_cell * count) / d), 1), 12 // d, 7)
                 if end + (1 << level * d) <= len(all_seeds):
                     seeds[at] = ~(end << layout.LEVEL_BITS | level)
                     end += 1 << level * d
@@ -160,9 +166,9 @@ def build_grid(corners: Floats, cells: Ints, box: Floats) -> Grid:
     budget = min(max(_BUCKETS_PER_CELL * len(cells), min(16 * len(cells), 2**13)), _MAX_BUCKETS // 4)
     shape = np.array(_top_shape((width / extent).tolist(), budget), np.float64)
     per_unit = shape / width * (1 - 4 * EPS)
-    seeds = np.empty(min(int(shape.prod()) + 32 * len(cells), _MAX_BUCKETS), np.int32)
+    seeds = np.empty(min(int(shape.prod() + 16 * budget), _MAX_BUCKETS), np.int32)
     top = np.array([box[0], per_unit, shape])
-    count = _subdivide(axes, centroids, cells.copy(), np.empty_like(cells), top, seeds)
+    count = _subdivide(axes, centroids, cells.copy(), np.empty_like(cells), top, budget / len(cells), seeds)
     return Grid(shape, per_unit, seeds[:count])
 
 

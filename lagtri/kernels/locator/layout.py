@@ -1,7 +1,7 @@
 """The format of a locator: one array of 64-bit words, a header and then sections.
 
-It is typed int64 so that casting a module to another precision leaves it alone. It is never stored: the
-mesh is, and the locator is built again.
+It is typed int64 so that casting a module to another precision leaves it alone. lagtri never stores it,
+but a graph from `torch.export` does: after a release, a change here needs new names for the operators.
 """
 
 from ...meshing.inputs import MAX_DIM

@@ -111,25 +111,29 @@ def _batched_row_dot(info: Any, dims: Dims, index: Tensor, rows: Tensor, table: 
     return row_dot(index, stacked(rows, dims[1], size), table).unflatten(0, (size, count)), 0
 
 
+def _pairs(index: Tensor, weight: Tensor, matrix: Tensor) -> tuple[Tensor, Tensor]:
+    """As the kernels read them. torch lets a tangent have another dtype than its primal."""
+    dtype = sum_dtype(matrix.dtype)
+    return index.contiguous(), (weight if weight.dtype == dtype else weight.to(dtype)).contiguous()
+
+
 blend = define(
     "blend(Tensor index, Tensor weight, Tensor table) -> Tensor",
-    lambda index, weight, table: run("blend", index.contiguous(), weight.contiguous(), table.contiguous()),
+    lambda index, weight, table: run("blend", *_pairs(index, weight, table), table.contiguous()),
     lambda index, weight, table: table.new_empty((index.shape[0], table.shape[1])),
     _Blend,
     batched_blend,
 )
 scatter = define(
     "scatter(Tensor index, Tensor weight, Tensor rows, SymInt n_nodes) -> Tensor",
-    lambda index, weight, rows, n_nodes: run(
-        "scatter", index.contiguous(), weight.contiguous(), rows, n_nodes
-    ),
+    lambda index, weight, rows, n_nodes: run("scatter", *_pairs(index, weight, rows), rows, n_nodes),
     lambda index, weight, rows, n_nodes: rows.new_empty((n_nodes, rows.shape[1])),
     _Scatter,
     _batched_scatter,
 )
 row_dot = define(
     "row_dot(Tensor index, Tensor rows, Tensor table) -> Tensor",
-    lambda index, rows, table: run("row_dot", index.contiguous(), rows, table.contiguous()),
+    lambda index, rows, table: run("row_dot", index.contiguous(), rows.to(table.dtype), table.contiguous()),
     lambda index, rows, table: table.new_empty(index.shape, dtype=sum_dtype(table.dtype)),
     _RowDot,
     _batched_row_dot,

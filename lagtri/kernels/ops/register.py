@@ -10,11 +10,15 @@ from functools import reduce
 from typing import Any, TypeVar
 
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 from torch.utils._python_dispatch import _disable_current_modes
+
+from ...meshing.inputs import as_array
+from .batching import refuse_batched_mesh
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -38,12 +42,17 @@ def _is_unobserved(args: tuple) -> bool:
     return not (keys & _SPECIAL_KEYS or has_torch_function(args) or torch.autograd._profiler_enabled())
 
 
-def _needs_derivative(args: tuple) -> bool:
+def _needs_derivative(args: tuple, tangents_possible: bool) -> bool:
     if torch.is_grad_enabled() and torch._C._any_requires_grad(*args):
         return True
-    return forward_ad._current_level >= 0 and any(
-        isinstance(a, Tensor) and forward_ad.unpack_dual(a).tangent is not None for a in args
+    return tangents_possible and any(
+        isinstance(a, Tensor) and a.is_floating_point() and _unpack(a).tangent is not None for a in args
     )
+
+
+def _unpack(tensor: Tensor) -> Any:
+    """Compiled graphs enter forward mode without telling Python its level. There is only level 0."""
+    return forward_ad.unpack_dual(tensor, level=0)
 
 
 def _differentiable(derivatives: type | Callable[..., Any], forward: Callable[..., Any]) -> Any:
@@ -53,7 +62,7 @@ def _differentiable(derivatives: type | Callable[..., Any], forward: Callable[..
     def jvp(ctx: Any, *tangents: Tensor | None) -> Any:
         # torch turns forward mode off here, so that of `jacfwd(jacfwd(f))` the outer one would see constants.
         with forward_ad._set_fwd_grad_enabled(True):
-            primals = [None if t is None else forward_ad.unpack_dual(t).primal for t in ctx.saved_tensors]
+            primals = [None if t is None else _unpack(t).primal for t in ctx.saved_tensors]
             return derivatives.tangent(ctx, primals, *tangents)  # type: ignore[attr-defined]
 
     methods = {"forward": staticmethod(forward), "jvp": staticmethod(jvp)}
@@ -92,7 +101,7 @@ def define(
     dispatched, direct = _differentiable(derivatives, forward), _differentiable(derivatives, run)
 
     def autograd(*args: Any) -> Any:
-        if not _needs_derivative(args):
+        if not _needs_derivative(args, True):
             return below_autograd(*args)
         with enable_single_level_autograd_function():
             return dispatched(*args)
@@ -101,9 +110,10 @@ def define(
         if torch.compiler.is_dynamo_compiling() or not _is_unobserved(args):
             return operator(*args)
         # The dispatcher would enter Python twice more, which takes longer than 100 queries do.
-        if not _needs_derivative(args):
+        forward_mode = forward_ad._current_level >= 0
+        if not _needs_derivative(args, forward_mode):
             return run(*args)
-        return shortcut(*args) if shortcut and forward_ad._current_level < 0 else direct(*args)
+        return direct(*args) if forward_mode or not shortcut else shortcut(*args)
 
     _library.impl(name, autograd, "Autograd")
     for device in ("CPU", "CUDA"):
@@ -126,9 +136,19 @@ def untraced() -> Iterator[None]:
         yield
 
 
-def unwrapped(tensor: Tensor) -> Tensor:
-    """The tensor inside the wrappers of `torch.func`, to read under `untraced`."""
-    return torch.func.debug_unwrap(tensor, recurse=True)
+def read(tensor: Tensor) -> NDArray:
+    """The values of node positions, in at least float32, also inside `torch.func`."""
+    with untraced():
+        plain = torch.func.debug_unwrap(tensor, recurse=True)
+        refuse_batched_mesh(None if plain.shape == tensor.shape else 0)
+        return as_array(plain)
+
+
+def is_recording(tensor: Tensor) -> bool:
+    """Whether the call goes into a graph that will run without Python."""
+    if torch.compiler.is_compiling() or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY):
+        return True
+    return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
 def runs_while_compiling(function: Function) -> Function:

@@ -12,6 +12,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ..dtypes import sum_dtype
 from .batching import member_shape, refuse_batched_mesh, stacked
 from .blend import Dims, blend, row_dot, save, scatter
 from .devices import run
@@ -56,7 +57,7 @@ class _Slope:
 def _run(
     locator: Tensor, place: Tensor, index: Tensor, nodes: Tensor | None, change: Tensor, *how: Any
 ) -> Tensor:
-    return run("slope", locator, place.contiguous(), change.contiguous(), *how)
+    return run("slope", locator, place.contiguous(), change.to(sum_dtype(change.dtype)).contiguous(), *how)
 
 
 def _fake(
