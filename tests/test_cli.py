@@ -1,9 +1,11 @@
 import re
+from pathlib import Path
 
 import matplotlib.image
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from typer.testing import CliRunner
 
 import lagtri
@@ -34,7 +36,7 @@ def rmse(result):
 def test_fit_reports_saves_and_draws(table, inputs):
     result = run("fit", "data.csv", "--x", inputs, "--y", "$y^$", "--out", "model", "--plot", "fit.png")
     assert rmse(result) == pytest.approx(0.1, rel=0.15)
-    assert "left out 1 rows with missing values, first at line 7" in result.output
+    assert "left out 1 of 2,000 rows with missing values, first at line 7" in result.output
     model = lagtri.load("model")
     assert np.std(model.predict(table[model.feature_names_in_]) - np.sin(3 * table["A"])) < 0.04
     assert matplotlib.image.imread("fit.png").std() > 0.05
@@ -43,11 +45,12 @@ def test_fit_reports_saves_and_draws(table, inputs):
 @pytest.mark.parametrize(
     ("args", "cause"),
     [
-        (["--x", "a", "--out", "./data.csv"], "overwrite the data"),
+        (["--x", "a", "--out", "./data.csv"], "overwrite an input"),
         (["--x", "a", "--out", "a.png", "--plot", "a.png"], "overwrite the other output"),
         (["--x", "a", "--out", "nowhere/model"], "no folder"),
         (["--x", "a", "--out", "model", "--plot", "fit.doc"], "picture format"),
-        (["--x", "a,b,c,d,e,f,g"], "1 to 6 dimensions"),
+        (["--x", "a,,b"], "must name columns"),
+        (["--x", "a", "--weights", "$y^$"], "is a negative weight"),
         (["--x", "a,c"], "asked for twice"),
         (["--x", "z\x1b[2J"], r"no column is named 'z\x1b[2J'"),
         (["--x", "a,b", "--nodes", "3"], "too few nodes"),
@@ -66,18 +69,43 @@ def test_copies_of_a_row_are_held_out_together(table):
     assert rmse(run("fit", "copies.csv", "--x", "a,b", "--y", "$y^$")) == pytest.approx(0.1, rel=0.25)
 
 
+def test_predict_goes_by_name_and_keeps_every_row(table):
+    run("fit", "data.csv", "--x", "a,b", "--y", "$y^$,c", "--robust", "--out", "model")
+    Path("new.tsv").write_text("id\tB\ta\nk\t0.5\t0.2\nl\t\t0.3\nm\t0.1\t0.7\n")
+    result = run("predict", "model", "new.tsv", "--out", "out.csv", "--std")
+    assert "no prediction for 1 of 3 rows with missing values, first at line 3" in result.output
+    out = pd.read_csv("out.csv")
+    assert list(out) == ["a", "B", "$y^$_predicted", "c_predicted", "$y^$_std", "c_std"]
+    np.testing.assert_allclose(out["$y^$_predicted"], np.sin([0.6, np.nan, 2.1]), atol=0.03)
+
+
+def test_predict_on_a_grid_leaves_out_what_is_outside(table):
+    x = table[["A", "b"]][table["A"] > table["b"]].to_numpy()
+    lagtri.LagRegressor(start=shapely.Polygon([(0, 0), (1, 0), (1, 1)])).fit(x, x[:, 0]).save("model")
+    assert run("predict", "model", "--grid", "3,2", "--out", "out.npy").exit_code == 0
+    expected = [[0, 0, 0], [0, 1, np.nan], [0.5, 0, 0.5], [0.5, 1, np.nan], [1, 0, 1], [1, 1, 1]]
+    np.testing.assert_allclose(np.load("out.npy"), expected, atol=0.01)
+    for args, cause in {
+        ("--grid", "1"): "at least 2",
+        ("--grid", "99999"): "limit",
+        ("data.csv",): "no column is named 'x0'",
+        ("data.csv", "--x", "a"): "the model takes 2",
+        (): "either a table or --grid",
+    }.items():
+        assert cause in run("predict", "model", *args, "--out", "other.csv").output
+    assert "overwrite an input" in run("predict", "model", "data.csv", "--out", "data.csv").output
+
+
+def test_many_columns_fit_additively(table):
+    table.assign(d=1.0, e=table["b"] ** 2).to_parquet("wide.parquet")
+    result = run("fit", "wide.parquet", "--x", "a,b,c,d,e", "--y", "$y^$", "--plot", "fit.png")
+    assert rmse(result) == pytest.approx(0.1, rel=0.15)
+    assert result.output.count("leaves out interactions") == 1
+
+
 def test_demo(tmp_path):
     assert rmse(run("demo", "b1", "--plot", tmp_path / "demo.svg")) < 0.02
     assert b"<svg" in (tmp_path / "demo.svg").read_bytes()
-
-
-def test_baja_soundings(shared_data, tmp_path):
-    data, columns = (
-        shared_data / "data/baja-bathymetry.csv.xz",
-        ["--x", "longitude,latitude", "--y", "bathymetry_m"],
-    )
-    assert rmse(run("fit", data, *columns, "--out", tmp_path / "baja")) < 185
-    assert lagtri.load(tmp_path / "baja").values_.max() < 2000
 
 
 @pytest.mark.parametrize(

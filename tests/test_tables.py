@@ -2,10 +2,11 @@ import gzip
 import lzma
 
 import numpy as np
+import pandas as pd
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 
-from lagtri.tables import read_columns
+from lagtri.tables import read_columns, write_table
 
 
 def read(tmp_path, content, name="table.csv", **options):
@@ -37,7 +38,9 @@ def test_every_spelling_gives_the_same_numbers(tmp_path, text):
 
 def test_a_row_of_totals_is_not_data(tmp_path):
     rows = "x,depth\n" + "".join(f"{k},-{k}.5\n" for k in range(6))
-    assert [len(read(tmp_path, rows + last)) for last in ("15,-18", ",-18", "15,-17")] == [6, 6, 7]
+    with pytest.warns(UserWarning, match="left out line 8, which is the sum"):
+        assert [len(read(tmp_path, rows + last)) for last in ("15,-18", ",-18", "15,-17")] == [6, 6, 7]
+    assert len(read(tmp_path, rows + "15,-18", every_row=True)) == 7
 
 
 def test_compressed(tmp_path):
@@ -79,3 +82,62 @@ def test_the_decimal_option_settles_doubt(tmp_path):
 def test_faults_are_named(tmp_path, content, cause):
     with pytest.raises(ValueError, match=cause):
         read(tmp_path, content)
+
+
+def test_rows_without_any_value_keep_their_place_if_asked(tmp_path):
+    text = "x,depth\n1,2\nNA,NA\n\n,\n3,4\n\n"
+    assert [read(tmp_path, text, every_row=every).index.tolist() for every in (False, True)] == [
+        [2, 3, 6],
+        [2, 3, 5, 6],
+    ]
+    (tmp_path / "one.csv").write_text('x\n1\n\n2\n""\n\n')
+    assert_array_equal(read_columns(tmp_path / "one.csv", ["x"], every_row=True).T, [[1, np.nan, 2, np.nan]])
+
+
+FRAME = pd.DataFrame({"DEPTH": [-1200, np.nan], "note": ["a", "b"], "X": np.array([1, 2], np.float32)})
+BINARY = {
+    "plain.parquet": FRAME.to_parquet,
+    "indexed.parquet": FRAME.set_index("X").to_parquet,
+    "text.parquet": FRAME.astype("string").to_parquet,
+    "fields.npy": lambda path: np.save(
+        path, np.array([(-1200, 1), (np.nan, 2)], [("depth", ">f4"), ("x", "i2")])
+    ),
+    "bare.npy": lambda path: np.save(path, FRAME[["X", "DEPTH"]]),
+    "arrays.npz": lambda path: np.savez(path, x=FRAME["X"], Depth=FRAME["DEPTH"], other=np.eye(5)),
+}
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_binary_files_give_the_same_numbers_and_name_damage(name, tmp_path):
+    BINARY[name](tmp_path / name)
+    content = (tmp_path / name).read_bytes()
+    assert_array_equal(read(tmp_path, content, name), [[1, -1200], [2, np.nan]])
+    for damaged in (content[:-9], b""):
+        with pytest.raises(ValueError, match=name):
+            read(tmp_path, damaged, name)
+
+
+def test_faults_in_binary_files_are_named(tmp_path):
+    FRAME.assign(DEPTH=["1", "deep"]).to_parquet(tmp_path / "a.parquet")
+    np.save(tmp_path / "a.npy", np.array([print]))
+    np.savez(tmp_path / "a.npz", x=[1, 2], depth=[1])
+    causes = {
+        "parquet": "'deep' in row 2, column 'DEPTH'",
+        "npy": "Python objects",
+        "npz": "different lengths",
+    }
+    for ending, cause in causes.items():
+        with pytest.raises(ValueError, match=cause):
+            read_columns(tmp_path / f"a.{ending}", ["x", "depth"])
+
+
+@pytest.mark.parametrize("ending", ["csv", "TSV", "parquet", "npy", "npz"])
+def test_written_tables_read_back(ending, tmp_path):
+    table = pd.DataFrame({"x": [0.1, 1 / 3], "depth": [np.nan, 1e-30]})
+    write_table(table, tmp_path / f"a.{ending}")
+    assert_allclose(read_columns(tmp_path / f"a.{ending}", ["x", "depth"]), table, rtol=1e-15)
+
+
+def test_a_name_is_not_written_as_a_formula(tmp_path):
+    write_table(pd.DataFrame({"=1+1": [-2.0]}), tmp_path / "a.csv")
+    assert (tmp_path / "a.csv").read_text() == "'=1+1\n-2.0\n"

@@ -1,17 +1,13 @@
 """The basis on NumPy arrays, without torch and without gradients."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import NDArray
 
 from ..meshing import Mesh
 from . import cpu, queries
+from .locator import layout
 from .locator.build import locator_of
 from .queries import Outside, rule_for
-
-if TYPE_CHECKING:
-    from scipy.sparse import csr_array
 
 
 def interpolate(mesh: Mesh, table: NDArray, x: NDArray, outside: Outside) -> NDArray:
@@ -20,11 +16,16 @@ def interpolate(mesh: Mesh, table: NDArray, x: NDArray, outside: Outside) -> NDA
     return queries.interpolate(cpu.interpolate, cpu.locate, locator_of(mesh, rule), x, rule, table)
 
 
-def design_matrix(mesh: Mesh, x: NDArray, outside: Outside) -> "csr_array":
-    """Every basis function at every query [q, n], in float64."""
-    from scipy.sparse import csr_array
+def cells_and_pairs(mesh: Mesh, x: NDArray) -> tuple[NDArray, NDArray, NDArray]:
+    """The cell [q] (-1 outside), index and float64 weight [q, d + 1] of queries [q, d]."""
+    _, weight, index, place = cpu.locate(locator_of(mesh, layout.NAN), x, layout.NAN, np.empty((0, 0)))
+    return place >> layout.PLACE_BITS, index, weight
 
-    rule = rule_for(outside)
-    _, weight, index, _ = queries.locate(cpu.locate, locator_of(mesh, rule), x, rule, np.empty((0, 0)))
-    starts = np.arange(len(x) + 1) * (mesh.dim + 1)
-    return csr_array((weight.ravel(), index.ravel().clip(0), starts), shape=(len(x), mesh.n_nodes))
+
+def slopes(mesh: Mesh, table: NDArray, x: NDArray) -> NDArray:
+    """The derivative [q, c, d] of `interpolate` by float64 queries, under the rule "nearest"."""
+    locator = locator_of(mesh, layout.NEAREST)
+    _, _, index, place = cpu.locate(locator, x, layout.NEAREST, None)
+    result = np.stack([cpu.slope(locator, place, column[index], True, x.dtype) for column in table.T], axis=1)
+    result[place < 0] = np.nan
+    return result

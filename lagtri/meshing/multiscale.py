@@ -70,13 +70,14 @@ def multiscale(
         raise ValueError(f"too many nodes: n_nodes is {n_nodes:,}, and the limit in {dim}-D is {most:,}")
     loads = as_weights(weights, len(data), "weights")
 
-    low, high = _roomy_box(data)
+    low, high = roomy_box(data)
     if not loads.all():
         data, loads = data[loads > 0], loads[loads > 0]
     if isinstance(start, Mesh):
         return grow(_given_mesh(start, data, loads), n_nodes, _RULES[rule])
     scales = data_scales(data, np.array([low, high]))
-    ticks = [_ticks(*axis) for axis in zip(data.T, low, high, scales, strict=True)]
+    # Without ticks at the ends of the bulk, slivers from outliers would run through it along the box's sides.
+    ticks = [np.unique(axis) for axis in np.vstack([low, high, bulk_box(data, np.array([low, high]))]).T]
     if start == "box" and 2**dim < math.prod(map(len, ticks)) <= n_nodes:
         first = _given_mesh(grid(*ticks), data, loads)
         unit = (first.points - low) / scales
@@ -101,7 +102,7 @@ def _given_mesh(mesh: Mesh, data: Floats, loads: Floats) -> Start:
     return start_from(mesh)._replace(homes=homes, samples=np.column_stack([barycentric, loads])[inside])
 
 
-def _roomy_box(data: Floats) -> tuple[Floats, Floats]:
+def roomy_box(data: Floats) -> tuple[Floats, Floats]:
     """The bounding box, widened along axes that are constant to rounding."""
     low, high = bounding_box(data)
     magnitude = np.maximum(-low, high)
@@ -109,16 +110,21 @@ def _roomy_box(data: Floats) -> tuple[Floats, Floats]:
     return low - margin, high + margin
 
 
-def _ticks(column: Floats, low: float, high: float, scale: float) -> list[float]:
-    """The ends of an axis and, where outliers lie far beyond the bulk, the ends of that.
-
-    Without those, slivers from the outliers would run through the bulk along the sides of the box.
-    """
+def _bulk_ends(column: Floats, low: float, high: float, scale: float) -> tuple[float, float]:
+    """The ends of an axis or, where outliers lie far beyond the bulk, the ends of that."""
     if high - low <= _FAR * scale:
-        return [low, high]
+        return low, high
     bulk = column[np.abs(column - np.median(column)) <= 2 * scale]
-    inner = [end for end, outer in ((bulk.min(), low), (bulk.max(), high)) if abs(end - outer) > scale]
-    return sorted({low, high, *inner})
+    if len(bulk) == 0 or bulk.min() == bulk.max():
+        return low, high
+    return bulk.min() if bulk.min() - low > scale else low, bulk.max() if high - bulk.max() > scale else high
+
+
+def bulk_box(data: Floats, box: Floats) -> Floats:
+    """A box [2, d] round points [m, d], less the room that only far outliers take."""
+    return np.transpose(
+        [_bulk_ends(*axis) for axis in zip(data.T, *box, data_scales(data, box), strict=True)]
+    )
 
 
 def _kuhn_box(unit: Floats) -> tuple[np.ndarray, ...]:

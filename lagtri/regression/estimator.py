@@ -1,156 +1,245 @@
 """The scikit-learn estimator."""
 
-import numbers
+import warnings
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_array, check_is_fitted, validate_data
+from threadpoolctl import ThreadpoolController
 
 from .._files import FilePath
-from ..kernels import arrays
-from ..meshing import Mesh, multiscale
-from ..meshing.duplicates import number_points
-from ..meshing.inputs import Floats, as_count, as_floats, as_points, as_weights
-from .least_squares import PenalisedFit
+from .._progress import progress
+from ..kernels.locator import layout
+from ..kernels.locator.build import locator_of
+from ..meshing import Mesh
+from ..meshing.inputs import MAX_COORDINATE, Floats, as_array, as_floats, as_weights, is_tensor
+from .fitting import fit_model
+from .model import Model, Stage, Term
 from .model_file import read_model, write_model
+from .options import plan_for, rows_inside
+from .samples import independent_samples
 
 if TYPE_CHECKING:
-    from ..nn import LagLinear
+    from torch import dtype, nn
 
-_ROWS_PER_NODE = 4
-# By dimension. The sparse factors fill in quickly as it grows: at the usual size one solve takes a fraction
-# of a second, and at the largest up to a minute.
-_USUAL_NODES = {1: 1000, 2: 20_000, 3: 3000, 4: 1500, 5: 800, 6: 500}
-_MAX_NODES = {1: 1_000_000, 2: 500_000, 3: 40_000, 4: 15_000, 5: 8000, 6: 5000}
+Auto = Literal["auto"]
+_libraries = cache(ThreadpoolController)
 
 
 class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
-    """A continuous, piecewise linear fit on a mesh that is fine where the data are dense; 1 to 6 inputs.
+    """A continuous, piecewise linear fit that is sharp where the target is, and smooth where there is noise.
 
-    Beyond the box round the training data it predicts the value at the nearest point of that box.
+    It needs no tuning for 1 to 4 input columns. With more, it fits one function of each column and warns.
+    Beyond its mesh it predicts the value at the nearest point.
 
     Args:
-        n_nodes: nodes of the mesh. By default one for every four distinct rows, up to a cap.
-        smoothing: weight of the penalty on bending, where 1 makes it as large as the data's term.
-            "auto" chooses it by generalised cross-validation.
+        n_nodes: nodes of the mesh. By default as many as the residuals call for.
+        smoothing: the penalty's weight, where 1 makes it as large as the data's term. "auto" tunes it from
+            place to place.
+        order: the derivative that is penalised: 1, 2 or 3.
+        loss: "huber" limits the pull of outliers in y.
+        start: a Mesh or a shapely polygon to refine. Nothing is smoothed across its holes.
+        refinement: by "residual", or by the "count" of rows in each cell, which is the paper's Algorithm 1.
+        solver: "direct", or "adam" or "sgd" to train the values without a penalty, as the paper does.
+        epochs, learning_rate, batch_size, random_state: for "adam" and "sgd".
+        additive: whether to fit the sum of one function of each column (the paper's Eq. 6).
+        verbose: show a progress bar during long fits.
 
     Attributes:
-        mesh_: the mesh, in the units of x.
-        values_: the fit at the nodes: [n], or [n, c] for y of shape [m, c].
-        smoothing_: the weight that was used.
+        mesh_: the mesh, in the units of X; None for the additive model.
+        values_: the fit at its nodes: [n], or [n, c] for y of shape [m, c].
+        terms_: (mesh, values) for each column of the additive model, and else that one pair.
+        order_: the penalty's order, or 0 without one.
+        freedom_: the effective number of parameters.
+        noise_: the noise's typical standard deviation: a number, or [c].
+        target_names_: the names of y's columns, if it has any.
+        path_: the `mesh`, `values` and estimated `r2` of each fit on the way; the last is the model.
     """
 
-    def __init__(self, n_nodes: int | None = None, smoothing: float | Literal["auto"] = "auto") -> None:
+    mesh_: Mesh | None
+    values_: Floats | None
+
+    def __init__(
+        self,
+        n_nodes: int | None = None,
+        smoothing: float | Auto = "auto",
+        *,
+        order: int | Auto = "auto",
+        loss: Literal["squared_error", "huber"] = "squared_error",
+        start: Any = None,
+        refinement: Literal["residual", "count"] = "residual",
+        solver: Literal["direct", "adam", "sgd"] = "direct",
+        epochs: int = 32,
+        learning_rate: float | None = None,
+        batch_size: int = 256,
+        random_state: int | None = 0,
+        additive: bool | Auto = "auto",
+        verbose: bool = False,
+    ) -> None:
         self.n_nodes = n_nodes
         self.smoothing = smoothing
+        self.order = order
+        self.loss = loss
+        self.start = start
+        self.refinement = refinement
+        self.solver = solver
+        self.epochs = epochs
+        self.learning_rate = learning_rate
+        self.batch_size = batch_size
+        self.random_state = random_state
+        self.additive = additive
+        self.verbose = verbose
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = True
+        return tags
 
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
-        """Fit y [m] or [m, c] at X [m, d]. Rows of weight 0 are left out."""
-        automatic = isinstance(self.smoothing, str) and self.smoothing == "auto"
-        if not (automatic or (isinstance(self.smoothing, numbers.Real) and 0 <= self.smoothing <= 1e12)):
-            raise ValueError(f'smoothing must be "auto" or a number from 0 to 1e12, not {self.smoothing!r}')
-        points, targets = as_points(X, "X"), _as_targets(y)
+        """Fit y [m] or [m, c] at X [m, d]. Rows with weight 0 or, after a warning, NaN in X are left out."""
+        if y is None:
+            raise ValueError("LagRegressor requires y to be passed, but the target y is None")
+        points, targets = _as_numbers(X, "X"), _as_numbers(y, "y", ensure_2d=False)
         if len(targets) != len(points):
             raise ValueError(f"X has {len(points):,} rows, but y has {len(targets):,}")
-        weights = as_weights(sample_weight, len(points), "sample_weight")
-        if not weights.all():
-            points, targets, weights = (array[weights > 0] for array in (points, targets, weights))
+        _check_finite(targets, "y", 1e300)
+        weights = _usable_weights(points, as_weights(sample_weight, len(points), "sample_weight"))
+        plan = plan_for(self.get_params(deep=False), points.shape[1])
+        samples = independent_samples(points, targets.reshape(len(points), -1), weights)
+        samples = rows_inside(samples, plan.settings.start)
+        # The systems are small, and the pools of NumPy's and SciPy's BLAS would spin against each other.
+        with progress(self.verbose) as report, _libraries().limit(limits=1, user_api="blas"):
+            result = fit_model(samples, plan, report)
 
-        points, table, weights = _merge_repeats(points, targets.reshape(len(points), -1), weights)
-        mesh = multiscale(points, self._node_count(*points.shape), weights=weights)
-        problem = PenalisedFit(mesh, points, table, weights)
-        solution = problem.solve_best() if automatic else problem.solve(float(self.smoothing))
         validate_data(self, X if hasattr(X, "columns") else points, skip_check_array=True)
-        self.mesh_: Mesh = mesh
-        self.values_ = np.ascontiguousarray(solution.values).reshape(-1, *targets.shape[1:])
-        self.smoothing_ = solution.smoothing
+        self._adopt(result.model, targets.ndim == 1, result.order, result.freedom)
+        names = getattr(y, "columns", [getattr(y, "name", None)])
+        self.target_names_ = [str(name) for name in names if name is not None]
+        self.path_ = [stage._replace(values=self._shaped(stage.values)) for stage in result.path]
         return self
 
-    def _node_count(self, rows: int, dim: int) -> int:
-        if self.n_nodes is None:
-            return max(2**dim, min(rows // _ROWS_PER_NODE, _USUAL_NODES[dim]))
-        if as_count(self.n_nodes, "n_nodes") > _MAX_NODES[dim]:
-            raise ValueError(
-                f"too many nodes: n_nodes is {self.n_nodes:,}, and the limit for a fit in {dim}-D is "
-                f"{_MAX_NODES[dim]:,}"
-            )
-        return self.n_nodes
+    def _adopt(self, model: Model, flat: bool, order: int, freedom: float) -> None:
+        self._model, self._flat, self.order_, self.freedom_ = model, flat, order, float(freedom)
+        self.terms_ = [(term.mesh, self._shaped(term.values)) for term in model.terms]
+        self.mesh_, self.values_ = self.terms_[0] if len(model.terms) == 1 else (None, None)
+        self.noise_ = self._shaped(model.noise[None])[0]
+        for term in model.terms:
+            locator_of(term.mesh, layout.NEAREST)  # so that the first prediction is as quick as the rest
 
-    def predict(self, X: ArrayLike) -> Floats:
-        """[q] or [q, c] at X [q, d]. A row with NaN gives NaN."""
+    def _shaped(self, array: Floats) -> Floats:
+        return array[:, 0] if self._flat else array
+
+    def _queries(self, X: ArrayLike) -> Floats:
         check_is_fitted(self)
-        if hasattr(X, "columns"):
+        if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True)
-        points, dim = as_floats(X, "X"), self.mesh_.dim
-        if points.ndim == dim == 1:
-            points = points[:, None]
-        if points.ndim != 2 or points.shape[1] != dim:
-            raise ValueError(f"X must have shape [q, {dim}], as in fit, but has {points.shape}")
-        table = self.values_.reshape(self.mesh_.n_nodes, -1)
-        predictions = arrays.interpolate(self.mesh_, table, points, "nearest")
-        return predictions.reshape(len(points), *self.values_.shape[1:])
+        is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
+        points = as_floats(X, "X") if is_plain else _as_numbers(X, "X", ensure_min_samples=0)
+        if points.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {points.shape[1]} features, but LagRegressor is expecting {self.n_features_in_} "
+                "features as input"
+            )
+        return points
 
-    def to_torch(self) -> "LagLinear":
-        """The fit as a trainable float32 layer, [..., d] -> [..., c]."""
+    def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
+        """[q] or [q, c] at X [q, d]. A row with NaN gives NaN.
+
+        `return_std` adds the standard error of that mean, which leaves out the noise of a new observation.
+        """
+        points = self._queries(X)
+        mean = self._shaped(self._model.predict(points))
+        return (mean, self._shaped(self._model.standard_error(points))) if return_std else mean
+
+    def predict_slope(self, X: ArrayLike) -> Floats:
+        """The derivative of the prediction by each column: [q, d] or [q, c, d] at X [q, d]."""
+        points = self._queries(X)
+        return self._shaped(self._model.slopes(points))
+
+    def to_torch(self, dtype: "dtype | None" = None) -> "nn.Module":
+        """The fit as a trainable `LagLinear`, or a sum of them if it is additive: [..., d] -> [..., c]."""
         import torch
 
         from ..nn import LagLinear
+        from ..nn.additive import AdditiveLinear
 
         check_is_fitted(self)
-        table = torch.tensor(self.values_.reshape(self.mesh_.n_nodes, -1))
-        layer = LagLinear(self.mesh_, table.shape[1])
-        with torch.no_grad():
-            layer.weight.copy_(table)
-        return layer
+        layers = [LagLinear(term.mesh, term.values.shape[1], dtype=dtype) for term in self._model.terms]
+        for layer, term in zip(layers, self._model.terms, strict=True):
+            layer.weight.data.copy_(torch.from_numpy(term.values))
+        return layers[0] if len(layers) == 1 else AdditiveLinear(layers)
 
     def save(self, path: FilePath) -> None:
-        """Write the fitted model to one file, atomically. `lagtri.load` reads it."""
+        """Write the fitted model to one file, atomically. `lagtri.load` reads it.
+
+        `path_` and `start` are not kept.
+        """
         check_is_fitted(self)
         description = {
             "model": "LagRegressor",
-            "parameters": self.get_params(),
-            "smoothing": self.smoothing_,
+            "parameters": self.get_params(deep=False) | {"start": None},
             "features": list(getattr(self, "feature_names_in_", [])),
+            "targets": self.target_names_,
+            "terms": len(self._model.terms),
+            "flat": self._flat,
+            "order": self.order_,
+            "freedom": self.freedom_,
         }
-        content = {"points": self.mesh_.points, "simplices": self.mesh_.simplices, "values": self.values_}
+        content: dict[str, Any] = {"noise": self._model.noise}
+        for i, term in enumerate(self._model.terms):
+            parts = {"points": term.mesh.points, "simplices": term.mesh.simplices.astype(np.int32)}
+            parts |= {"values": term.values, "spread": term.spread}
+            content |= {f"{i}.{name}": array for name, array in parts.items() if array is not None}
         write_model(path, description, content)
 
 
 def load(path: FilePath) -> LagRegressor:
     """Read a model that `save` or `lagtri fit --out` wrote."""
     description, content = read_model(path)
-    model = LagRegressor(**description["parameters"])
-    model.mesh_ = Mesh(content["points"], content["simplices"])
-    model.values_, model.smoothing_ = as_floats(content["values"], "values"), description["smoothing"]
-    if model.values_.shape[:1] != (model.mesh_.n_nodes,):
-        raise ValueError(f"{path} is damaged: its values do not fit its mesh")
-    model.n_features_in_ = model.mesh_.dim
-    if description["features"]:
-        model.feature_names_in_ = np.array(description["features"], dtype=object)
+    try:
+        noise, terms = as_floats(content["noise"], "noise"), []
+        for i in range(description["terms"]):
+            mesh, spread = Mesh(content[f"{i}.points"], content[f"{i}.simplices"]), content.get(f"{i}.spread")
+            values = as_floats(content[f"{i}.values"], "values").reshape(mesh.n_nodes, len(noise))
+            known = (
+                None
+                if spread is None
+                else partial(np.copy, as_floats(spread, "spread").reshape(mesh.n_nodes))
+            )
+            terms.append(Term(mesh, values, known))
+        model = LagRegressor(**description["parameters"])
+        model._adopt(Model(terms, noise), description["flat"], description["order"], description["freedom"])
+        model.n_features_in_ = sum(term.mesh.dim for term in terms)
+        model.path_, model.target_names_ = list[Stage](), description["targets"]
+        if description["features"]:
+            model.feature_names_in_ = np.array(description["features"], dtype=object)
+    except (KeyError, IndexError, TypeError, ValueError) as error:
+        raise ValueError(f"{path} is damaged: its parts do not fit together ({error!r})") from None
     return model
 
 
-def _as_targets(y: Any) -> Floats:
-    targets = as_floats(y, "y")
-    if targets.ndim not in (1, 2) or targets.size == 0:
-        raise ValueError(f"y must have shape [m] or [m, c] and not be empty, but has {targets.shape}")
-    if not np.isfinite(targets).all():
-        row = np.argwhere(~np.isfinite(targets))[0, 0]
-        raise ValueError(f"y is non-finite in row {row}: {targets[row].tolist()}")
-    return targets
+def _as_numbers(data: Any, name: str, **options: Any) -> Floats:
+    data = as_array(data) if is_tensor(data) or np.ma.isMaskedArray(data) else data
+    return check_array(data, dtype=np.float64, order="C", ensure_all_finite=False, input_name=name, **options)
 
 
-def _merge_repeats(x: Floats, y: Floats, weights: Floats) -> tuple[Floats, Floats, Floats]:
-    """One row per place, with the mean target [n, c] and the total weight. The optimum stays the same."""
-    number, first = number_points(x)
-    weights = weights / weights.max()
-    if len(first) == len(x):
-        return x, y, weights
-    totals = np.bincount(number, weights).astype(np.float64)
-    return (
-        x[first],
-        np.column_stack([np.bincount(number, weights * column) / totals for column in y.T]),
-        totals,
-    )
+def _usable_weights(points: Floats, weights: Floats) -> Floats:
+    """0 for the rows with a missing input."""
+    missing = np.isnan(points) @ np.ones(points.shape[1], bool)
+    _check_finite(np.where(missing[:, None], 0, points) if missing.any() else points, "X", MAX_COORDINATE)
+    if not missing.any():
+        return weights
+    if not weights[~missing].any():
+        raise ValueError("every row of X has a NaN")
+    warnings.warn(f"left out {missing.sum():,} of {len(points):,} rows that have NaN in X", stacklevel=3)
+    return weights * ~missing
+
+
+def _check_finite(array: Floats, name: str, largest: float) -> None:
+    if not max(array.max(), -array.min()) <= largest:
+        row = np.argwhere(~(np.abs(array) <= largest))[0, 0]
+        fault = f"beyond {largest:g}" if np.isfinite(array[row]).all() else "NaN or inf"
+        raise ValueError(f"{name} is {fault} in row {row}: {array[row].tolist()}")

@@ -25,42 +25,47 @@ def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axe
     the data, with the data in the same colours if there are at most 2,000. More give the fitted against the
     observed values. `output` picks one of the c.
     """
-    mesh, table = _mesh_and_table(model)
+    terms = _terms(model)
+    (mesh, table), dim = terms[0], sum(mesh.dim for mesh, _ in terms)
     if hasattr(x, "columns") and hasattr(model, "feature_names_in_"):
         x = x[model.feature_names_in_]  # type: ignore[index]
-    points, targets = as_points(x, "x"), as_floats(y, "y")
+    points, targets = as_floats(x, "x") if dim > 2 else as_points(x, "x"), as_floats(y, "y")
     targets = targets[:, None] if targets.ndim == 1 else targets
-    if points.shape[1] != mesh.dim or targets.shape != (len(points), table.shape[1]):
+    if points.shape[1:] != (dim,) or targets.shape != (len(points), table.shape[1]):
         raise ValueError(
-            f"x and y must have shapes [m, {mesh.dim}] and [m, {table.shape[1]}] for this model, but have "
+            f"x and y must have shapes [m, {dim}] and [m, {table.shape[1]}] for this model, but have "
             f"{points.shape} and {targets.shape}"
         )
     if not 0 <= output < table.shape[1]:
         raise ValueError(f"output must be from 0 to {table.shape[1] - 1}, not {output}")
     values, observed = table[:, [output]], targets[:, output]
-    names = input_names(x, mesh.dim)
+    names = input_names(x, dim)
     target = str(y.columns[output] if hasattr(y, "columns") else getattr(y, "name", None) or "y")
 
     axes = axes_for(ax)
-    if mesh.dim == 1:
+    if dim == 1:
         _draw_curve(axes, mesh, values[:, 0], points[:, 0], observed)
         label(axes, [*names, target])
     elif mesh.dim == 2:
         _draw_map(axes, mesh, values, points, observed).set_label(target, parse_math=False, usetex=False)
         label(axes, names)
     else:
-        predicted = arrays.interpolate(mesh, values, points, "nearest")[:, 0]
+        parts = zip(terms, np.hsplit(points, len(terms)), strict=True)
+        predicted = np.sum(
+            [arrays.interpolate(*term, part, "nearest")[:, output] for term, part in parts], axis=0
+        )
         axes.plot(observed, predicted, color=DATA_COLOR, alpha=0.5, **dots(len(points)))
         axes.axline((np.nanmean(observed),) * 2, slope=1, color=FIT_COLOR)
         label(axes, [f"{target}, observed", f"{target}, fitted"])
     return axes
 
 
-def _mesh_and_table(model: Any) -> tuple[Mesh, Floats]:
-    for mesh, table in (("mesh_", "values_"), ("mesh", "weight")):
-        if hasattr(model, mesh) and hasattr(model, table):
-            values = as_floats(getattr(model, table), table)
-            return getattr(model, mesh), values.reshape(len(values), -1)
+def _terms(model: Any) -> list[tuple[Mesh, Floats]]:
+    """Meshes and their values [n, c]: one pair, or one for each column of an additive fit."""
+    if hasattr(model, "terms_"):
+        return [(mesh, values.reshape(len(values), -1)) for mesh, values in model.terms_]
+    if hasattr(model, "mesh") and hasattr(model, "weight"):
+        return [(model.mesh, as_floats(model.weight, "weight"))]
     raise TypeError(f"model must be a fitted LagRegressor or a LagLinear, not {model!r}")
 
 

@@ -22,8 +22,9 @@ def picture_format(path: Path) -> str:
 def write_fit_picture(path: Path, model: Any, x: Any, y: Any, title: str) -> None:
     """The fit of a LagRegressor and, for two inputs, its mesh over the data beside it."""
     mesh = model.mesh_
-    figure = Figure(figsize=(13, 6.2) if mesh.dim == 2 else (9, 5), layout="constrained")
-    if mesh.dim == 2:
+    is_map = mesh is not None and mesh.dim == 2
+    figure = Figure(figsize=(13, 6.2) if is_map else (9, 5), layout="constrained")
+    if is_map:
         left, right = figure.subplots(1, 2)
         plot_mesh(mesh, x, ax=left).set_title(f"{len(x):,} points, and a mesh of {mesh.n_nodes:,} nodes")
         plot_fit(model, x, y, ax=right).set_title("the fit, greyed far from the data")

@@ -1,14 +1,19 @@
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 import torch
-from numpy.testing import assert_allclose
+from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import NotFittedError
-from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
-from lagtri import LagRegressor, datasets
-from lagtri.regression.penalty import bending
+from lagtri import LagRegressor, meshing
+from lagtri.regression import AdditiveWarning
 from tests.support import meshes, oracle
 
 
@@ -36,23 +41,93 @@ def test_with_much_smoothing_it_is_a_plane():
     )
 
 
-@pytest.mark.parametrize("dim", [1, 2, 3])
-def test_bending_is_free_for_linear_functions_only(dim):
-    spectrum = np.linalg.eigvalsh(bending(meshes.clustered(dim), np.ones(dim)).toarray())
-    assert (spectrum < 1e-13 * spectrum.max()).sum() == dim + 1
-
-
-@pytest.mark.parametrize("name", datasets.NAMES)
-def test_nears_the_noise_ceiling_on_the_papers_sets(name):
-    data = datasets.paper(name)
-    score = LagRegressor().fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
-    assert score > r2_score(data.y_test, data.mean(data.x_test)) - 0.003
+@pytest.mark.filterwarnings("ignore::UserWarning")
+def test_passes_scikit_learns_checks():
+    results = check_estimator(LagRegressor(), on_fail=None, on_skip=None)
+    assert len(results) > 45
+    assert [(r["check_name"], r["exception"]) for r in results if r["status"] == "failed"] == []
 
 
 @pytest.mark.parametrize("dim", meshes.DIMS)
-def test_beats_the_noise_in_every_dimension(dim):
+def test_a_full_mesh_beats_the_noise_in_every_dimension(dim):
     x, y = wave(1500, dim, noise=0.3)
-    assert np.std(LagRegressor(100).fit(x, y).predict(x) - np.sin(3 * x).sum(axis=1)) < 0.3 * (1 + dim // 4)
+    model = LagRegressor(100).fit(x, y)
+    assert model.mesh_.n_nodes == 100
+    assert np.std(model.predict(x) - np.sin(3 * x).sum(axis=1)) < 0.3 * (1 + dim // 4)
+
+
+@pytest.mark.parametrize("order", [1, 2, 3])
+def test_much_smoothing_leaves_a_polynomial_below_the_order(order):
+    x, y = wave(dim=1)
+    model = LagRegressor(20, 1e8, order=order, refinement="count").fit(x, y)
+    assert model.order_ == order
+    assert_allclose(model.predict(x), np.polyval(np.polyfit(x[:, 0], y, order - 1), x[:, 0]), atol=0.02)
+
+
+@pytest.mark.parametrize("solver", ["adam", "sgd"])
+def test_the_papers_way_reaches_least_squares_on_algorithm_1(solver):
+    x, y = wave(1000)
+    options = {"n_nodes": 16, "refinement": "count"}
+    state = torch.get_rng_state()
+    trained = LagRegressor(**options, solver=solver, epochs=60, batch_size=100).fit(x, y)
+    assert_array_equal(trained.mesh_.points, meshing.multiscale(x, 16).points)
+    assert_allclose(trained.predict(x), LagRegressor(**options, smoothing=0).fit(x, y).predict(x), atol=0.02)
+    assert len(trained.path_) == 60
+    assert torch.equal(state, torch.get_rng_state())
+    with pytest.raises(ValueError, match="no standard errors"):
+        trained.predict(x, return_std=True)
+
+
+@pytest.mark.parametrize("options", [{}, {"order": 3}, {"smoothing": 100.0}])
+def test_no_smoothing_crosses_a_gap_in_the_domain(options):
+    domain = shapely.box(0, 0, 1, 1) - shapely.box(0.49, 0.1, 0.51, 1)
+    x = np.random.default_rng(0).random((3000, 2))
+    y = np.sign(x[:, 0] - 0.5) * (x[:, 1] - 0.1).clip(0) + np.random.default_rng(1).normal(0, 0.1, 3000)
+    with pytest.warns(UserWarning, match="rows that lie outside the start"):
+        model = LagRegressor(start=domain, **options).fit(x, y)
+    assert_allclose(model.mesh_.volumes.sum(), domain.area)
+    assert_allclose(model.predict([[0.485, 0.8], [0.515, 0.8]]), [-0.7, 0.7], atol=0.15)
+
+
+def test_a_given_mesh_keeps_its_nodes_and_may_have_parts_without_data():
+    start, (x, y) = meshing.grid(np.linspace(0, 2, 9), np.linspace(0, 1, 5)), wave()
+    assert LagRegressor(45, start=start).fit(x, y).mesh_ is start
+    assert_array_equal(LagRegressor(start=start).fit(x, y).mesh_.points[:45], start.points)
+    broken = meshes.with_holes(2)
+    x = meshes.points_on_faces(broken, 3, 15)[0]
+    assert_allclose(LagRegressor(start=broken).fit(x, x[:, 0]).predict(x), x[:, 0], atol=0.1)
+
+
+def test_the_path_ends_in_the_model():
+    x = wave(2000)[0]
+    model = LagRegressor().fit(x, np.tanh(40 * (np.linalg.norm(x - 0.5, axis=1) - 0.3)))
+    assert np.diff([stage.mesh.n_nodes for stage in model.path_[:4]]).min() > 0
+    assert model.path_[0].r2 < model.path_[-1].r2 < 1
+    assert model.path_[-1].mesh is model.mesh_
+    assert_array_equal(model.path_[-1].values, model.values_)
+
+
+@pytest.mark.filterwarnings("ignore::lagtri.regression.AdditiveWarning")
+@pytest.mark.parametrize("dim", [1, 3, 7])
+def test_slopes_torch_and_pickle_agree_with_predict(dim):
+    x, y = wave(dim=dim)
+    model = LagRegressor().fit(x, np.column_stack([y, -2 * y]))
+    x = np.random.default_rng(1).uniform(-0.1, 1.1, (50, dim))
+    steps = [(model.predict(x + h) - model.predict(x - h)) / 2e-8 for h in 1e-8 * np.eye(dim)]
+    assert_allclose(model.predict_slope(x), np.stack(steps, axis=2), atol=1e-5)
+    assert_allclose(model.to_torch(torch.float64)(torch.tensor(x)).detach(), model.predict(x), atol=1e-12)
+    assert_array_equal(pickle.loads(pickle.dumps(model)).predict(x, True), model.predict(x, True))
+
+
+def test_many_columns_get_the_additive_model_and_a_warning():
+    x, y = wave(2000, 8, noise=0.3)
+    x[:, 5], x[:, 6], x[:, 7] = 4, x[:, 0], x[:, 7] > 0.5
+    truth = np.sin(3 * x).sum(axis=1)
+    with pytest.warns(AdditiveWarning, match="leaves out interactions"):
+        model = LagRegressor().fit(x, truth + y - np.sin(3 * wave(2000, 8)[0]).sum(axis=1))
+    assert (model.mesh_, len(model.terms_)) == (None, 8)
+    assert np.std(model.predict(x) - truth) < 0.06
+    assert model.noise_ == pytest.approx(0.3, rel=0.1)
 
 
 def test_units_and_extra_outputs_do_not_matter():
@@ -106,18 +181,33 @@ def test_extreme_units_and_missing_inputs():
     ]
 
 
+def test_rows_with_a_missing_input_are_left_out():
+    x, y = wave()
+    with pytest.warns(UserWarning, match="left out 1 of 401 rows"):
+        model = LagRegressor().fit(np.vstack([x, [np.nan, 0]]), np.append(y, 1e9))
+    assert_array_equal(model.predict(x), LagRegressor().fit(x, y).predict(x))
+
+
+def test_targets_with_few_levels_are_not_taken_for_copies():
+    rng = np.random.default_rng(0)
+    x = rng.integers(10, size=(20_000, 1))
+    odds = rng.uniform(0.1, 0.9, 10)
+    model = LagRegressor().fit(x, rng.random(20_000) < odds[x[:, 0]])
+    assert_allclose(model.predict(np.arange(10)[:, None]), odds, atol=0.04)
+
+
 def test_levels_off_where_there_are_no_data():
     x = np.vstack([np.random.default_rng(0).random((3000, 2)) * 0.1, [[1, 1]]])
     y = np.sin(60 * x[:, 0]) * (x[:, 0] < 0.5)
     assert np.abs(LagRegressor().fit(x, y).values_).max() < 3
 
 
-def test_works_in_scikit_learn_and_torch():
+def test_works_in_scikit_learn():
     x, y = wave()
     frame = pd.DataFrame(x, columns=["a", "b"])
     model = GridSearchCV(LagRegressor(), {"n_nodes": [4, 50]}, cv=2).fit(frame, y).best_estimator_
     assert model.mesh_.n_nodes == 50
-    assert_allclose(model.to_torch()(torch.tensor(x)).detach()[:, 0], model.predict(frame), atol=1e-6)
+    assert make_pipeline(StandardScaler(), LagRegressor()).fit(frame, y).score(frame, y) > 0.95
     with pytest.raises(ValueError, match="feature names"):
         model.predict(frame[["b", "a"]])
 
@@ -125,10 +215,17 @@ def test_works_in_scikit_learn_and_torch():
 @pytest.mark.parametrize(
     ("options", "x", "y", "cause"),
     [
-        ({}, [[0], [np.nan]], [0, 1], "X has a coordinate that is non-finite in row 1"),
-        ({}, [[0], [1]], [0, np.inf], "y is non-finite in row 1"),
+        ({}, [[0], [np.inf]], [0, 1], "X is NaN or inf in row 1"),
+        ({}, [[np.nan]], [0], "every row of X has a NaN"),
+        ({}, [[0], [1]], [0, np.nan], "y is NaN or inf in row 1"),
+        ({}, [0, 1], [0, 1], "Reshape your data"),
         ({}, [[0], [1]], [0], "2 rows, but y has 1"),
-        ({}, np.eye(7), np.ones(7), "7 dimensions"),
+        ({"additive": False}, np.eye(7), np.ones(7), "at most 6 dimensions"),
+        ({"n_nodes": 200}, np.eye(7), np.ones(7), "tunes itself"),
+        ({}, np.ones((2, 1001)), [0, 1], "too many columns"),
+        ({"order": 4}, [[0], [1]], [0, 1], "order must be"),
+        ({"start": shapely.box(5, 5, 6, 6)}, np.eye(2), [0, 1], "no row of X lies in the start"),
+        ({"solver": "sgd", "learning_rate": 1e4}, [[0], [1]], [0, 1], "diverged"),
         ({"n_nodes": 3}, np.eye(2), [0, 1], "too few nodes"),
         ({"n_nodes": 10**6}, np.eye(3), [0, 1, 2], "too many nodes"),
         ({"smoothing": -1}, [[0], [1]], [0, 1], "smoothing must be"),
@@ -142,5 +239,5 @@ def test_bad_input_is_named(options, x, y, cause):
 def test_predict_checks_its_input():
     with pytest.raises(NotFittedError):
         LagRegressor().predict([[0]])
-    with pytest.raises(ValueError, match=r"shape \[q, 2\]"):
+    with pytest.raises(ValueError, match="X has 3 features"):
         LagRegressor().fit(*wave()).predict([[0, 1, 2]])

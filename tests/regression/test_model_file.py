@@ -1,11 +1,13 @@
 import os
 import pickle
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 import safetensors.numpy
-from numpy.testing import assert_array_equal
+import shapely
+from numpy.testing import assert_allclose, assert_array_equal
 
 import lagtri
 
@@ -22,9 +24,27 @@ def saved(tmp_path):
 def test_round_trip(saved):
     model, path = saved
     loaded = lagtri.load(path)
-    assert_array_equal(loaded.predict(X), model.predict(X))
-    assert (loaded.get_params(), loaded.smoothing_) == (model.get_params(), model.smoothing_)
+    assert_array_equal(loaded.predict(X, return_std=True), model.predict(X, return_std=True))
+    assert (loaded.get_params(), loaded.order_) == (model.get_params(), model.order_)
     assert list(loaded.feature_names_in_) == ["länge", "b"]
+
+
+@pytest.mark.parametrize(
+    "options", [{"additive": True}, {"solver": "adam"}, {"start": shapely.box(0, 0, 1, 1)}]
+)
+def test_every_kind_of_model_round_trips(options, tmp_path):
+    model = lagtri.LagRegressor(**options).fit(X.to_numpy(), X["b"] ** 2)
+    model.save(tmp_path / "model")
+    assert_array_equal(lagtri.load(tmp_path / "model").predict(X.to_numpy()), model.predict(X.to_numpy()))
+
+
+def test_the_sample_of_format_1_opens():
+    """It holds 1 + 2 east - 3 north, fitted on the unit square."""
+    model = lagtri.load(Path(__file__).with_name("format_1.lagtri"))
+    mean, std = model.predict(pd.DataFrame({"east": [0.25, 1], "north": [0.5, 0]}), return_std=True)
+    assert_allclose(mean, [0, 3], atol=1e-4)
+    assert (std < 1e-3).all()
+    assert model.target_names_ == ["height"]
 
 
 @pytest.mark.parametrize(

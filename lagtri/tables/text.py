@@ -6,7 +6,6 @@ import gzip
 import itertools
 import lzma
 import re
-import unicodedata
 import warnings
 import zlib
 from collections.abc import Sequence
@@ -16,11 +15,11 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 import pandas as pd
 
+from .cells import name_key, parse_numbers, positions_of, refuse_cells
+
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = (",", ";", "\t", "|", " ")
 _HEADER_LINES = 200
-_MISSING = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none")
-_OTHER_MARK = {".": ",", ",": "."}
 
 
 class _Header(NamedTuple):
@@ -29,24 +28,26 @@ class _Header(NamedTuple):
     names: list[str]
 
 
-def read_columns(path: Path, wanted: Sequence[str], decimal: str | None = None) -> pd.DataFrame:
-    """The wanted columns as float64, under the file's spelling of their names, indexed by line number.
+def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row: bool) -> pd.DataFrame:
+    """The wanted columns, indexed by line. Lines above the header and blank lines do not matter.
 
-    Letter case and lines above the header do not matter. Missing cells are NaN. Empty rows are dropped,
-    and so is a last row that is the sum of the others.
-    `decimal` is "." or ","; by default the numbers themselves must show which it is.
+    `decimal` is "." or ","; by default the numbers themselves must show which it is. Rows of empty cells are
+    dropped, and so is a last row that is the sum of the others, unless `every_row` must keep its place.
     """
     try:
         header = _find_header(path, wanted)
-        positions = _positions(header, wanted)
+        positions = positions_of(header.names, wanted, f"Line {header.line}")
         cells = _read_cells(path, header, as_text=[])
+        cells = cells.drop(empty := _empty_lines(path, header, cells, every_row))
         if cells.empty:
             raise ValueError(f"there are no rows below the header in line {header.line}")
         if decimal == "," or any(cells[at].dtype.kind not in "iuf" for at in positions):
-            numbers = _parse(_name(_read_cells(path, header, positions), header, positions), decimal)
+            numbers = parse_numbers(
+                _name(_read_cells(path, header, positions).drop(empty), header, positions), decimal
+            )
         else:
             numbers = _name(cells, header, positions).astype(np.float64)
-        _refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
+        refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
     except pd.errors.ParserWarning:
@@ -57,7 +58,30 @@ def read_columns(path: Path, wanted: Sequence[str], decimal: str | None = None) 
         raise ValueError(f"{path}: {message.strip()}") from None
     except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
-    return numbers.iloc[:-1] if _ends_in_totals(numbers) else numbers
+    if every_row or not _ends_in_totals(numbers):
+        return numbers
+    warnings.warn(f"left out line {numbers.index[-1]}, which is the sum of the others", stacklevel=3)
+    return numbers.iloc[:-1]
+
+
+def _empty_lines(path: Path, header: _Header, cells: pd.DataFrame, every_row: bool) -> list[int]:
+    """The lines that are no rows. pandas reads a blank line, empty cells and cells of "NA" all alike."""
+    suspects = set(cells.index[cells.isna().all(axis=1)])
+    if not suspects:
+        return []
+    with _open(path) as file:
+        records = csv.reader(itertools.islice(file, header.line, None), delimiter=header.separator)
+        empty = {
+            line: len(record)
+            for line, record in enumerate(records, header.line + 1)
+            if line in suspects and not "".join(record).strip()
+        }
+    if not every_row:
+        return list(empty)
+    if len(header.names) > 1:
+        return [line for line, width in empty.items() if width < 2 or header.separator == " "]
+    # With one column, a blank line is an empty cell, unless it only ends the file.
+    return list(itertools.takewhile(lambda line: empty.get(line) == 0, cells.index[::-1]))
 
 
 def _ends_in_totals(numbers: pd.DataFrame) -> bool:
@@ -70,13 +94,9 @@ def _open(path: Path) -> TextIO:
     return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig")
 
 
-def _key(name: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
-
-
 def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
-    """The first line that holds all wanted names, with the separator that shows them."""
-    keys = {_key(name) for name in wanted}
+    """The first line that holds all wanted names, or else most, with the separator that shows them."""
+    keys = {name_key(name) for name in wanted}
     closest, closest_rank = None, (0, 0)
     with _open(path) as file:
         for number, line in enumerate(itertools.islice(file, _HEADER_LINES), start=1):
@@ -84,7 +104,7 @@ def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
                 text = " ".join(line.split()) if separator == " " else line
                 cells = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True), [])
                 header = _Header(number, separator, [cell.strip() for cell in cells])
-                found = keys & {_key(cell) for cell in cells}
+                found = keys & {name_key(cell) for cell in cells}
                 if found == keys and (separator != " " or _is_followed_by_numbers(path, header)):
                     return header
                 rank = len(found), len(cells) * (separator != " ")
@@ -92,11 +112,7 @@ def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
                     closest, closest_rank = header, rank
     if closest is None:
         raise ValueError(f"found no header with the columns {', '.join(map(repr, wanted))}")
-    absent = [name for name in wanted if _key(name) not in map(_key, closest.names)]
-    raise ValueError(
-        f"no column is named {' or '.join(map(repr, absent))}. Line {closest.line} has "
-        + ", ".join(map(repr, closest.names[:40]))
-    )
+    return closest
 
 
 def _is_followed_by_numbers(path: Path, header: _Header) -> bool:
@@ -106,21 +122,8 @@ def _is_followed_by_numbers(path: Path, header: _Header) -> bool:
     return len(below) == len(header.names) and any(cell[-1].isdigit() for cell in below)
 
 
-def _positions(header: _Header, wanted: Sequence[str]) -> list[int]:
-    positions = []
-    for name in wanted:
-        alike = [at for at, cell in enumerate(header.names) if _key(cell) == _key(name)]
-        matches = [at for at in alike if header.names[at] == name.strip()] or alike
-        if len(matches) > 1:
-            raise ValueError(f"{len(matches)} columns are named {name!r}: rename all but one")
-        if matches[0] in positions:
-            raise ValueError(f"the column {name!r} is asked for twice")
-        positions.append(matches[0])
-    return positions
-
-
 def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame:
-    """All rows that are not empty. One spare column shows those that are too long."""
+    """All rows. One spare column shows those that are too long."""
     width = len(header.names)
     with _open(path) as file, warnings.catch_warnings():
         warnings.simplefilter("ignore", pd.errors.DtypeWarning)
@@ -137,43 +140,14 @@ def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    cells.index += header.line + 1
+    cells.index = pd.RangeIndex(header.line + 1, header.line + 1 + len(cells), name="line")
     if cells[width].notna().any():
         raise ValueError(
             f"line {cells[width].first_valid_index()} has more cells than the header's {width}: "
             f"is there a {header.separator!r} in a cell without quotes?"
         )
-    return cells.dropna(how="all")
+    return cells
 
 
 def _name(cells: pd.DataFrame, header: _Header, positions: list[int]) -> pd.DataFrame:
     return cells[positions].set_axis([header.names[at] for at in positions], axis=1)
-
-
-def _parse(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
-    """Numbers from text with either decimal mark. The other mark, spaces and ' may group the thousands."""
-    text = cells.apply(lambda column: column.fillna("").str.strip().str.lower().str.replace("\u2212", "-"))
-    present = ~text.isin(_MISSING)
-    readings = {mark: text.apply(_read_numbers, mark=mark) for mark in ([decimal] if decimal else ".,")}
-    unread = {mark: present & numbers.isna() for mark, numbers in readings.items()}
-    best, *others = sorted(readings, key=lambda mark: unread[mark].to_numpy().sum())
-    _refuse_cells(unread[best], cells, "is not a number")
-    for other in others:
-        if not unread[other].to_numpy().any():
-            doubt = "could have a decimal point or a decimal comma: pass --decimal . or --decimal ,"
-            _refuse_cells(present & (readings[best] != readings[other]), cells, doubt)
-    return readings[best]
-
-
-def _read_numbers(column: pd.Series, mark: str) -> pd.Series:
-    group = f"[{_OTHER_MARK[mark]}' \u00a0\u202f\u2019]"
-    grouped = column.str.fullmatch(f"[+-]?[1-9][0-9]{{0,2}}(?:{group}[0-9]{{3}})+(?:[{mark}][0-9]*)?")
-    column = column.mask(grouped, column[grouped].str.replace(group, "", regex=True))
-    column = column.mask(column.str.contains(_OTHER_MARK[mark], regex=False), "")
-    return pd.to_numeric(column.str.replace(mark, "."), errors="coerce").astype(np.float64)
-
-
-def _refuse_cells(faulty: pd.DataFrame, cells: pd.DataFrame, fault: str) -> None:
-    for row, column in np.argwhere(faulty.to_numpy())[:1]:
-        cell = str(cells.iat[row, column])[:60]
-        raise ValueError(f"{cell!r} in line {cells.index[row]}, column {cells.columns[column]!r} {fault}")

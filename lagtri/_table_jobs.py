@@ -1,0 +1,129 @@
+"""The work of `lagtri fit`, `demo` and `predict`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import r2_score, root_mean_squared_error
+
+from ._console import say
+from .kernels.arrays import cells_and_pairs
+from .meshing.duplicates import number_rows
+from .meshing.inputs import check_choice
+from .regression import LagRegressor
+from .regression.search import PILOT_DIMS
+from .tables import read_columns
+from .tables.cells import refuse_cells
+
+_MIN_ROWS = 10
+_MAX_GRID_POINTS = 20_000_000
+_SHOWN_TARGETS = 8
+
+
+def read_rows(path: Path, names: list[str], decimal: str | None, every_row: bool = False) -> pd.DataFrame:
+    check_choice(decimal or ".", "--decimal", (".", ","))
+    return read_columns(path, names, decimal, every_row)
+
+
+def _report_missing(table: pd.DataFrame, what: str) -> None:
+    missing = table.index[table.isna().any(axis=1)]
+    if len(missing):
+        rows = f"{len(missing):,} of {len(table):,} rows"
+        say(f"{what} {rows} with missing values, first at {table.index.name} {missing[0]}")
+
+
+def complete_rows(path: Path, names: list[str], decimal: str | None) -> pd.DataFrame:
+    table = read_rows(path, names, decimal)
+    complete = table.dropna()
+    if complete.empty:
+        raise ValueError(f"{path} has no row with a number in each of {', '.join(map(repr, table.columns))}")
+    _report_missing(table, "left out")
+    return complete
+
+
+def weight_column(table: pd.DataFrame) -> np.ndarray:
+    """The last column."""
+    refuse_cells(table.iloc[:, -1:] < 0, table.iloc[:, -1:], "is a negative weight")
+    return table.iloc[:, -1].to_numpy()
+
+
+def choose_held_out(table: pd.DataFrame, seed: int) -> np.ndarray:
+    """A fifth. Copies of a row stay together, or the error would be that on rows the fit has seen."""
+    number, distinct = number_rows(table.to_numpy())
+    if len(distinct) < _MIN_ROWS and len(table) < 10 * _MIN_ROWS:
+        raise ValueError(f"there are {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}")
+    if len(distinct) < len(table) / 10:  # columns with few levels repeat by chance
+        number = np.arange(len(table))
+    return np.random.default_rng(seed).permutation(number.max() + 1)[number] <= number.max() // 5
+
+
+def fit_and_report(
+    x: pd.DataFrame,
+    y: pd.DataFrame,
+    weights: Any,
+    held_out: Any,
+    out: Path | None,
+    plot: Path | None,
+    **options: Any,
+) -> None:
+    target = y.iloc[:, 0] if y.shape[1] == 1 else y
+    additive = x.shape[1] > PILOT_DIMS and options["n_nodes"] is None
+    if additive:
+        say(f"{x.shape[1]} inputs: the fit is a sum of one function of each, and leaves out interactions")
+    model = LagRegressor(**options, additive=additive or "auto", verbose=True)
+    train, test = (None if weights is None else weights[rows] for rows in (~held_out, held_out))
+    predicted = model.fit(x[~held_out], target[~held_out], train).predict(x[held_out])
+    scores = (
+        measure(target[held_out], predicted, sample_weight=test, multioutput="raw_values")
+        for measure in (root_mean_squared_error, r2_score)
+    )
+    errors = [f"RMSE {rmse:.5g}, R2 {r2:.5f}" for rmse, r2 in zip(*scores, strict=True)]
+    for name, error in list(zip(y, errors, strict=True))[:_SHOWN_TARGETS]:
+        say(f"held-out error of {name} on {len(predicted):,} of {len(x):,} rows: {error}")
+    if out or plot:
+        model.fit(x, target, weights).set_params(verbose=False)
+        say(f"fitted all rows on {model.mesh_ or 'a mesh for each column'}")
+    if out:
+        model.save(out)
+        say(f"wrote {out}")
+    if plot:
+        from .viz.report import write_fit_picture
+
+        write_fit_picture(plot, model, x, target, f"{y.columns[0]}: held-out {errors[0]}")
+        say(f"wrote {plot}")
+
+
+def input_names(model: LagRegressor) -> list[str]:
+    return list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)]))
+
+
+def grid_rows(model: LagRegressor, counts: str) -> pd.DataFrame:
+    """Even points over the model's box, with the last column changing fastest."""
+    lows, highs = np.hstack([mesh.bounds for mesh, _ in model.terms_])
+    parts = [part.strip() for part in counts.lower().replace("x", ",").split(",")]
+    if len(parts) not in (1, len(lows)) or not all(part.isdecimal() and int(part) > 1 for part in parts):
+        raise ValueError(
+            f"--grid takes a count of at least 2, or one for each of the {len(lows)} inputs, not {counts!r}"
+        )
+    sides = [int(part) for part in parts] * (len(lows) // len(parts))
+    if math.prod(sides) > _MAX_GRID_POINTS:
+        raise ValueError(f"--grid {counts} has more points than the limit of {_MAX_GRID_POINTS:,}")
+    axes = np.meshgrid(*map(np.linspace, lows, highs, sides), indexing="ij", copy=False)
+    return pd.DataFrame({name: axis.ravel() for name, axis in zip(input_names(model), axes, strict=True)})
+
+
+def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: bool) -> pd.DataFrame:
+    """The inputs, and beside them the predictions. Those of a grid are left empty outside the mesh."""
+    _report_missing(x, "no prediction for")
+    points = np.ascontiguousarray(x)
+    named = x.set_axis(input_names(model), axis=1) if hasattr(model, "feature_names_in_") else points
+    results = model.predict(named, return_std=True) if with_std else (model.predict(named),)
+    values = np.column_stack(results)
+    if on_grid and model.mesh_ is not None:
+        values[cells_and_pairs(model.mesh_, points)[0] < 0] = np.nan
+    outputs = values.shape[1] // len(results)
+    targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
+    names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]
+    return pd.concat([x, pd.DataFrame(values, x.index, names)], axis=1)

@@ -1,0 +1,90 @@
+"""The additive model of the paper's Eq. 6: one function of each column, on knots of its own."""
+
+from functools import partial
+
+import numpy as np
+
+from .._progress import Report
+from ..meshing import grid
+from ..meshing.inputs import Floats
+from ..meshing.multiscale import roomy_box
+from . import spectrum
+from .samples import Fit, Samples, cross_validated
+
+MAX_COLUMNS = 1000
+_KNOTS = 65
+_MODES, _MODES_PER_COLUMN = 1000, 32
+_CHUNK_ITEMS = 2**22
+
+
+def _knots(column: Floats) -> Floats:
+    """The distinct values if they are few, and else halfway between even and at the quantiles."""
+    (low,), (high,) = roomy_box(column[:, None])
+    levels = np.unique(np.concatenate([[low, high], column]))
+    if len(levels) > _KNOTS:
+        shares = (np.linspace(0, 1, len(levels)) + (levels - low) / (high - low)) / 2
+        levels = np.interp(np.linspace(0, 1, _KNOTS), shares, levels)
+    apart = np.diff(levels) > 1e-9 * (high - low)
+    return np.append(levels[:-1][apart], high)
+
+
+def _shapes(knots: Floats, column: Floats, weights: Floats, count: int) -> Floats:
+    """Functions [k, n] on the knots, each of mean 0: a straight line, then the modes along the knots."""
+    line = (knots - np.average(column, weights=weights)) / (knots[-1] - knots[0])
+    spread = np.sqrt(np.average(np.interp(column, knots, line) ** 2, weights=weights))
+    waves = spectrum.modes_at(np.linspace(0, 1, len(knots)), min(count, len(knots) - 1))[1:]
+    means = _at(waves, knots, column) @ weights / weights.sum()
+    return np.vstack([line / spread if spread > 1e-9 else 0 * line, waves - means[:, None]])
+
+
+def _at(shapes: Floats, knots: Floats, column: Floats) -> Floats:
+    position = np.interp(column, knots, np.arange(len(knots)))
+    left = position.astype(np.intp).clip(max=len(knots) - 2)
+    return shapes.take(left, axis=1) + np.diff(shapes).take(left, axis=1) * (position - left)
+
+
+def _equations(
+    samples: Samples, knots: list[Floats], shapes: list[Floats], report: Report
+) -> spectrum.Equations:
+    size = sum(map(len, shapes))
+    gram, moments, step = np.zeros((size, size)), np.zeros((size, samples.y.shape[1])), _CHUNK_ITEMS // size
+    for first in range(0, len(samples.x), step):
+        report(0.8 * first / len(samples.x), "summing the rows")
+        x, y, weights = (array[first : first + step] for array in samples)
+        design = np.vstack(list(map(_at, shapes, knots, x.T))) * np.sqrt(weights)
+        gram += design @ design.T
+        moments += design @ (y * np.sqrt(weights)[:, None])
+    return spectrum.Equations(gram, moments, samples.weights @ (samples.y**2).mean(axis=1), samples.size)
+
+
+def additive_fit(samples: Samples, report: Report) -> list[Fit]:
+    """One fit for each column. Their sum is the model, and each carries its score and freedom."""
+    some, columns = samples.at_most(50_000, keep_extremes=True), samples.x.shape[1]
+    count = int(np.clip(min(_MODES, len(samples.x)) // columns, 1, _MODES_PER_COLUMN))
+    knots = [_knots(column) for column in some.x.T]
+    shapes = [_shapes(*pair, some.weights, count) for pair in zip(knots, some.x.T, strict=True)]
+    equations = _equations(samples, knots, shapes, report)
+
+    report(0.8, "choosing the penalties")
+    owner = np.arange(columns).repeat([len(shape) for shape in shapes])
+    wave = np.concatenate([np.arange(len(shape)) for shape in shapes])
+    own, bent = np.eye(columns)[owner], (wave > 0)[:, None]
+    shared = np.column_stack([np.ones(len(wave)), bent, np.log(wave.clip(1))])
+    features = np.hstack([shared, own, *([own * bent, own * shared[:, 2:]] if count > 1 else [])])
+    guess = np.zeros(features.shape[1])
+    guess[:3] = 3, -1, -1.5
+    result = spectrum.learn(equations, features, guess, guess, np.full(len(guess), np.inf))[1]
+
+    fitted = result.coefficients
+    squares = (
+        equations.squares
+        - ((2 * equations.moments - equations.gram @ fitted) * fitted).sum() / fitted.shape[1]
+    )
+    freedom = result.hat.trace() + 1
+    score = cross_validated(max(squares, 0), freedom, samples.size)
+    fits, root = [], spectrum.error_root(result)
+    for column, (ticks, shape) in enumerate(zip(knots, shapes, strict=True)):
+        variances = ((root[:, owner == column] @ shape) ** 2).sum(axis=0) + 1 / (samples.size * columns)
+        values = shape.T @ fitted[owner == column]
+        fits.append(Fit(grid(ticks), values, spectrum.ORDER, freedom, score, partial(np.sqrt, variances)))
+    return fits

@@ -1,0 +1,102 @@
+"""From checked rows to a model: the targets' scale, the robust loss, and which fit to run."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._progress import Report
+from ..meshing.inputs import Floats
+from .additive import additive_fit
+from .descent import Schedule, descend
+from .model import Model, Stage, Term
+from .noise import local_medians, winsorised
+from .samples import Samples
+from .search import Outcome, Settings, counted_mesh, search
+
+_ROBUST_PASSES = 3
+_MANY_OUTPUTS = 8
+
+
+class Plan(NamedTuple):
+    settings: Settings
+    schedule: Schedule | None  # None solves directly
+    additive: bool
+    robust: bool
+
+
+class Result(NamedTuple):
+    model: Model
+    path: list[Stage]
+    order: int
+    freedom: float
+
+
+class _Scale(NamedTuple):
+    """y = mean + standard @ axes."""
+
+    mean: Floats  # [c]
+    axes: Floats  # [r, c]
+
+
+def _standardised(samples: Samples) -> tuple[Samples, _Scale]:
+    """Outputs count alike, whatever their units. Many that move together are fitted as a few."""
+    largest = np.abs(samples.y).max(axis=0).clip(1e-300)
+    standard = samples.y / largest
+    mean = samples.weights @ standard / samples.size
+    standard -= mean
+    deviation = np.sqrt(samples.weights @ standard**2 / samples.size)
+    varies = deviation > 1e-14
+    standard *= varies / deviation.clip(1e-14)
+    axes = np.diag(deviation * varies * largest)
+    if len(axes) > _MANY_OUTPUTS and varies.any():
+        variances, directions = np.linalg.eigh(standard.T @ standard)
+        directions = directions[:, variances > 1e-13 * variances[-1]]
+        share = np.sqrt(directions.shape[1] / varies.sum())
+        standard, axes = standard @ directions * share, directions.T @ axes / share
+    return samples._replace(y=standard), _Scale(mean * largest, axes)
+
+
+def _least_squares(given: Samples, plan: Plan, report: Report) -> Result:
+    samples, scale = _standardised(given)
+    if plan.additive:
+        fits, path = additive_fit(samples, report), []
+    else:
+        outcome = _descend(samples, plan, report) if plan.schedule else search(samples, plan.settings, report)
+        fits, path, samples = [outcome.best], outcome.path, outcome.samples
+    terms = [Term(fit.mesh, fit.values @ scale.axes + scale.mean / len(fits), fit.spread) for fit in fits]
+    stages = [Stage(fit.mesh, fit.values @ scale.axes + scale.mean, 1 - fit.score) for fit in path]
+
+    model, some = Model(terms, scale.mean), given._replace(weights=samples.weights).at_most(200_000)
+    residuals = some.y - model.predict(some.x)
+    unit = np.abs(residuals).max(axis=0).clip(1e-300)
+    left = max(1 - fits[0].freedom / samples.size, 1 / samples.size)
+    noise = unit * np.sqrt(some.weights @ (residuals / unit) ** 2 / (some.size * left))
+    if fits[0].freedom >= len(samples.x) / 2 and np.isfinite(fits[0].score):  # residuals then say little
+        noise = np.sqrt(fits[0].score) * np.linalg.norm(scale.axes, axis=0)
+    return Result(model._replace(noise=noise), stages, fits[0].order, fits[0].freedom)
+
+
+def _descend(samples: Samples, plan: Plan, report: Report) -> Outcome:
+    assert plan.schedule is not None
+    by_count = plan.settings.by_count
+    mesh = (
+        counted_mesh(samples, plan.settings)
+        if by_count
+        else search(samples, plan.settings._replace(order=2), report).best.mesh
+    )
+    fits = descend(mesh, samples, plan.schedule, report)
+    return Outcome(fits[-1], fits, samples)
+
+
+def fit_model(samples: Samples, plan: Plan, report: Report) -> Result:
+    if not plan.robust:
+        return _least_squares(samples, plan, report)
+    fitted = np.median(samples.y, axis=0) if plan.additive else local_medians(samples)
+    for done in range(_ROBUST_PASSES):
+        result = _least_squares(
+            samples._replace(y=winsorised(samples.y, fitted)),
+            plan,
+            lambda share, text, done=done: report((done + share) / _ROBUST_PASSES, text),  # type: ignore[misc]
+        )
+        fitted = result.model.predict(samples.x)
+    return result

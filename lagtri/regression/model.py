@@ -1,0 +1,65 @@
+"""A fitted function in the units of the data: one mesh over all columns, or one for each."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from ..kernels import arrays
+from ..meshing import Mesh
+from ..meshing.inputs import Floats
+
+
+class Term:
+    """Values [n, c] on a mesh. `spread` gives their standard error [n] for unit noise, if it is known."""
+
+    def __init__(self, mesh: Mesh, values: Floats, spread: Callable[[], Floats] | None) -> None:
+        self.mesh, self.values, self._spread = mesh, np.ascontiguousarray(values), spread
+
+    @cached_property
+    def spread(self) -> Floats | None:
+        return None if self._spread is None else self._spread()
+
+
+class Stage(NamedTuple):
+    """One fit on the way to the final one."""
+
+    mesh: Mesh
+    values: Floats  # [n] or [n, c]
+    r2: float  # on new rows, as cross-validation estimates it
+
+
+class Model(NamedTuple):
+    """The sum of its terms."""
+
+    terms: list[Term]
+    noise: Floats  # [c]: the standard deviation that the terms' spreads are relative to
+
+    def _parts(self, x: Floats) -> list[tuple[Term, Floats]]:
+        width = self.terms[0].mesh.dim
+        return [(term, x[:, i * width : (i + 1) * width]) for i, term in enumerate(self.terms)]
+
+    def predict(self, x: Floats) -> Floats:
+        """[q, d] -> [q, c]."""
+        first, *rest = (
+            arrays.interpolate(term.mesh, term.values, part, "nearest") for term, part in self._parts(x)
+        )
+        return sum(rest, first)
+
+    def standard_error(self, x: Floats) -> Floats:
+        """[q, d] -> [q, c]. Terms count as independent."""
+        variance = np.zeros((len(x), 1))
+        for term, part in self._parts(x):
+            if term.spread is None:
+                raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
+            variance += arrays.interpolate(term.mesh, term.spread[:, None], part, "nearest") ** 2
+        return np.sqrt(variance) * self.noise
+
+    def slopes(self, x: Floats) -> Floats:
+        """[q, d] -> [q, c, d]."""
+        slopes = np.concatenate(
+            [arrays.slopes(term.mesh, term.values, part) for term, part in self._parts(x)], axis=2
+        )
+        slopes[np.isnan(x).any(axis=1)] = np.nan
+        return slopes

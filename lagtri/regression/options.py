@@ -1,0 +1,127 @@
+"""Check the estimator's parameters, and turn them into a plan."""
+
+import numbers
+import warnings
+from typing import Any
+
+import numpy as np
+
+from ..kernels.arrays import cells_and_pairs
+from ..meshing import Mesh, from_polygon
+from ..meshing.inputs import MAX_DIM, as_count, check_choice
+from .additive import MAX_COLUMNS
+from .descent import Schedule
+from .fitting import Plan
+from .samples import Samples
+from .search import PILOT_DIMS, Settings
+
+# By dimension. The factors fill in quickly as it grows: at these sizes one solve takes up to a minute.
+MAX_NODES = 1_000_000, 500_000, 30_000, 12_000, 8000, 5000
+
+
+class AdditiveWarning(UserWarning):
+    """The fit leaves out interactions between columns."""
+
+
+def _is_auto(value: Any) -> bool:
+    return isinstance(value, str) and value == "auto"
+
+
+def _positive(value: Any, name: str) -> int:
+    if as_count(value, name) < 1:
+        raise ValueError(f"{name} must be at least 1, not {value}")
+    return int(value)
+
+
+def _start_mesh(start: Any, dim: int) -> Mesh:
+    """A mesh, or that of a shapely domain, less flat cells and the nodes that no cell has."""
+    if not (isinstance(start, Mesh) or hasattr(start, "geom_type")):
+        raise TypeError(f"start must be a Mesh or a shapely polygon, not {type(start).__name__}")
+    mesh = start if isinstance(start, Mesh) else from_polygon(start)
+    if mesh.dim != dim:
+        raise ValueError(f"start is {mesh.dim}-D, but X has {dim} columns")
+    used, cells = np.unique(mesh.simplices[~mesh._shapes.flat], return_inverse=True)
+    whole = len(used) == mesh.n_nodes and not mesh._shapes.flat.any()
+    return mesh if whole else Mesh(mesh.points[used], cells.reshape(-1, dim + 1))
+
+
+def _settings(given: dict[str, Any], dim: int) -> Settings:
+    n_nodes, smoothing, order, start = (given[name] for name in ("n_nodes", "smoothing", "order", "start"))
+    check_choice(given["refinement"], "refinement", ("residual", "count"))
+    if not (_is_auto(smoothing) or (isinstance(smoothing, numbers.Real) and 0 <= float(smoothing) <= 1e8)):
+        raise ValueError(f'smoothing must be "auto" or a number from 0 to 1e8, not {smoothing!r}')
+    if not (_is_auto(order) or (isinstance(order, numbers.Integral) and 1 <= int(order) <= 3)):
+        raise ValueError(f'order must be "auto", 1, 2 or 3, not {order!r}')
+    return Settings(
+        None if n_nodes is None else as_count(n_nodes, "n_nodes"),
+        None if _is_auto(smoothing) else float(smoothing),
+        None if _is_auto(order) else int(order),
+        given["refinement"] == "count",
+        None if start is None else _start_mesh(start, dim),
+    )
+
+
+def _schedule(given: dict[str, Any]) -> Schedule | None:
+    check_choice(given["solver"], "solver", ("direct", "adam", "sgd"))
+    rate: Any = given["learning_rate"]
+    if not (rate is None or (isinstance(rate, numbers.Real) and 0 < float(rate) < np.inf)):
+        raise ValueError(f"learning_rate must be None or a positive number, not {rate!r}")
+    epochs, batch_size = (_positive(given[name], name) for name in ("epochs", "batch_size"))
+    seed = as_count(given["random_state"] or 0, "random_state")
+    schedule = Schedule(given["solver"], epochs, given["learning_rate"], batch_size, seed)
+    return None if schedule.solver == "direct" else schedule
+
+
+def _check_size(settings: Settings, dim: int) -> None:
+    if dim > MAX_DIM:
+        raise ValueError(f"X has {dim} columns, but a mesh has at most {MAX_DIM} dimensions")
+    fewest = settings.start.n_nodes if settings.start else 2**dim
+    if settings.n_nodes is not None and settings.n_nodes < fewest:
+        raise ValueError(
+            f"too few nodes: n_nodes is {settings.n_nodes:,}, but the mesh starts with {fewest:,}"
+        )
+    if (count := settings.n_nodes or fewest) > MAX_NODES[dim - 1]:
+        raise ValueError(
+            f"too many nodes: {count:,}, and the limit for a fit in {dim}-D is {MAX_NODES[dim - 1]:,}"
+        )
+
+
+def plan_for(given: dict[str, Any], dim: int) -> Plan:
+    """From the estimator's parameters, for so many columns."""
+    check_choice(given["loss"], "loss", ("squared_error", "huber"))
+    if not (_is_auto(given["additive"]) or isinstance(given["additive"], bool | np.bool_)):
+        raise ValueError(f'additive must be "auto", True or False, not {given["additive"]!r}')
+    settings, schedule = _settings(given, dim), _schedule(given)
+    shapes_a_mesh = settings != Settings() or schedule is not None
+    additive = given["additive"]
+    if _is_auto(additive):
+        additive = dim > (MAX_DIM if shapes_a_mesh else PILOT_DIMS)
+    if not additive:
+        _check_size(settings, dim)
+    elif shapes_a_mesh:
+        raise ValueError(
+            f"the additive model of X's {dim} columns tunes itself: leave n_nodes, smoothing, order, "
+            "refinement, start and solver at their defaults"
+        )
+    elif dim > MAX_COLUMNS:
+        raise ValueError(f"too many columns: X has {dim:,}, and the limit is {MAX_COLUMNS:,}")
+    elif _is_auto(given["additive"]):
+        message = (
+            f"X has {dim} columns, more than a full mesh serves well ({PILOT_DIMS}). The fit is a sum of one "
+            "function of each column, and leaves out interactions. Pass additive=True to accept that"
+        )
+        warnings.warn(message, AdditiveWarning, stacklevel=3)
+    return Plan(settings, schedule, bool(additive), given["loss"] == "huber")
+
+
+def rows_inside(samples: Samples, start: Mesh | None) -> Samples:
+    if start is None:
+        return samples
+    inside = cells_and_pairs(start, samples.x)[0] >= 0
+    if not inside.any():
+        raise ValueError(f"no row of X lies in the start, whose bounds are {start.bounds.tolist()}")
+    if not inside.all():
+        warnings.warn(
+            f"left out {(~inside).sum():,} of {len(inside):,} rows that lie outside the start", stacklevel=3
+        )
+    return samples.take(inside)

@@ -1,0 +1,71 @@
+"""Columns of Parquet and NumPy files. Reading one runs no code."""
+
+import zipfile
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from .cells import name_key, parse_numbers, positions_of, refuse_cells
+
+
+def _parquet(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    import pyarrow.parquet
+
+    with pyarrow.parquet.ParquetFile(path) as file:
+        names = file.schema_arrow.names
+        chosen = [names[at] for at in positions_of(names, wanted)]
+        return file.read(chosen).to_pandas(ignore_metadata=True)[chosen]
+
+
+def _columns(name: str, array: Any) -> dict[str, Any]:
+    """Fields go by their names, and the columns of a matrix by its name and their number."""
+    if not isinstance(array, np.ndarray):
+        return {}
+    if array.dtype.names:
+        return {field: array[field] for field in array.dtype.names if array[field].ndim == 1}
+    if array.ndim == 2:
+        return {f"{name}{j}": column for j, column in enumerate(array.T)}
+    return {name or "0": array} if array.ndim == 1 else {}
+
+
+def _numpy(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    with path.open("rb") as file:
+        try:
+            content = np.load(file, allow_pickle=False)
+            arrays = {"": content} if isinstance(content, np.ndarray) else dict(content)
+        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+            cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
+            raise ValueError(f"cannot read it: {cause}") from None
+    columns = {key: column for name, array in arrays.items() for key, column in _columns(name, array).items()}
+    names = list(columns)
+    # A bare matrix has no names, so one of just the right width is taken in order.
+    is_bare = names == [str(j) for j in range(len(wanted))] and not set(map(name_key, wanted)) & set(names)
+    chosen = names if is_bare else [names[at] for at in positions_of(names, wanted)]
+    if len(lengths := {len(columns[name]) for name in chosen}) > 1:
+        raise ValueError(f"its columns have different lengths: {sorted(lengths)}")
+    native = (columns[name].astype(columns[name].dtype.newbyteorder("=")) for name in chosen)
+    return pd.DataFrame(dict(zip(wanted if is_bare else chosen, native, strict=True)))
+
+
+READERS = {".parquet": _parquet, ".pq": _parquet, ".npy": _numpy, ".npz": _numpy}
+
+
+def read_binary(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+    path.open("rb").close()  # Python's errors for a missing or unreadable file are the clearer ones
+    try:
+        cells = READERS[path.suffix.lower()](path, wanted)
+        if cells.empty:
+            raise ValueError("it has no rows")
+        cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
+        others = [name for name in cells if cells[name].dtype.kind not in "biuf"]
+        if others:
+            cells[others] = parse_numbers(cells[others].astype("string"), ".")
+        numbers = cells.astype(np.float64)
+        refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{path}: {error}") from None
+    return numbers

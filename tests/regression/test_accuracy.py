@@ -1,0 +1,101 @@
+"""What the default fit achieves, against true functions and simple peers."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.metrics import r2_score, root_mean_squared_error
+from sklearn.model_selection import train_test_split
+from sklearn.neighbors import KNeighborsRegressor
+
+import lagtri
+from lagtri import LagRegressor, datasets
+
+
+def noisy(mean, dim, rows, noise, seed=0):
+    rng = np.random.default_rng(seed)
+    x, fresh = rng.random((rows, dim)), rng.random((5000, dim))
+    return x, rng.normal(mean(x), noise(x) if callable(noise) else noise), fresh
+
+
+def error(model, mean, fresh):
+    return np.mean((model.predict(fresh) - mean(fresh)) ** 2)
+
+
+def hills(x):
+    return np.sin(4 * x + 1).prod(axis=1)
+
+
+def peak(x):
+    return np.exp(-((x - 0.4) ** 2).sum(axis=1) / (0.03 * x.shape[1]) ** 2)
+
+
+@pytest.mark.parametrize("name", datasets.NAMES)
+def test_nears_the_noise_ceiling_on_the_papers_sets(name):
+    data = datasets.paper(name)
+    score = LagRegressor().fit(data.x_train, data.y_train).score(data.x_test, data.y_test)
+    assert score > r2_score(data.y_test, data.mean(data.x_test)) - 0.003
+
+
+@pytest.mark.parametrize("mean", [hills, peak])
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_halves_the_error_of_the_best_neighbours(dim, mean):
+    x, y, fresh = noisy(mean, dim, 4000, 0.05)
+    peers = [error(KNeighborsRegressor(k).fit(x, y), mean, fresh) for k in (3, 10, 30, 100)]
+    assert error(LagRegressor().fit(x, y), mean, fresh) < min(peers) / 2
+
+
+def test_nodes_gather_at_a_peak():
+    model = LagRegressor().fit(*noisy(peak, 2, 4000, 0.05)[:2])
+    assert (np.linalg.norm(model.mesh_.points - 0.4, axis=1) < 0.15).mean() > 0.3  # on 7% of the area
+
+
+def test_pure_noise_gives_a_flat_fit():
+    x, y, fresh = noisy(lambda x: 0 * x[:, 0], 2, 2000, 1)
+    assert np.std(LagRegressor().fit(x, y).predict(fresh)) < 0.08
+
+
+@pytest.mark.parametrize("options", [{}, {"n_nodes": 200}], ids=["modes", "refined"])
+@pytest.mark.parametrize("noise", [0.1, lambda x: 0.03 + 0.3 * x[:, 0]], ids=["even", "uneven"])
+def test_intervals_cover_the_mean(noise, options):
+    hits = []
+    for seed in range(5):
+        x, y, fresh = noisy(hills, 2, 2000, noise, seed)
+        mean, std = LagRegressor(**options).fit(x, y).predict(fresh, return_std=True)
+        hits.append((np.abs(mean - hills(fresh)) < 1.96 * std)[fresh[:, 0].argsort()].reshape(2, -1))
+    assert 0.9 < np.mean(hits) < 0.998
+    assert np.mean(hits, axis=(0, 2)).min() > 0.88  # in the quiet half and in the noisy one
+
+
+def test_the_robust_loss_shrugs_off_outliers_and_costs_little_without():
+    x, y, fresh = noisy(hills, 2, 2000, 0.1)
+    plain = error(LagRegressor().fit(x, y), hills, fresh)
+    assert error(LagRegressor(loss="huber").fit(x, y), hills, fresh) < 1.3 * plain
+    y[::25] += np.random.default_rng(1).choice([-30, 1e4], 80)
+    assert error(LagRegressor(loss="huber").fit(x, y), hills, fresh) < 2 * plain
+
+
+def test_a_few_conflicting_rows_throw_no_node_far_off():
+    x, y, _ = noisy(peak, 2, 3000, 0.001)
+    x, y = np.vstack([x, x[:30] + 1e-3]), np.append(y, y[:30] + 1)
+    assert np.abs(LagRegressor().fit(x, y).values_).max() < 2.5
+
+
+def split(shared_data, name, target):
+    table = pd.read_csv(shared_data / f"data/{name}.csv.xz")
+    return train_test_split(table[["longitude", "latitude"]], table[target], test_size=0.2, random_state=0)
+
+
+def test_baja_is_no_worse_than_linear_interpolation(shared_data):
+    x, fresh, y, truth = split(shared_data, "baja-bathymetry", "bathymetry_m")
+    linear = lagtri.griddata(x.to_numpy(), y.to_numpy(), fresh.to_numpy())
+    fitted, inside = LagRegressor().fit(x, y).predict(fresh), np.isfinite(linear)
+    assert root_mean_squared_error(truth[inside], fitted[inside]) < root_mean_squared_error(
+        truth[inside], linear[inside]
+    )
+
+
+def test_california_beats_tuned_extra_trees(shared_data):
+    x, fresh, y, truth = split(shared_data, "california-housing", "median_house_value")
+    assert (
+        root_mean_squared_error(truth, LagRegressor().fit(x, y).predict(fresh)) < 52_200
+    )  # theirs on this split
