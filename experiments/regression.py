@@ -67,7 +67,7 @@ def run(problem: Problem, seed: int) -> dict[str, float]:
 
 def suite(seeds: range) -> None:
     """Errors are mean squared, against the true function."""
-    heads = "Error / best of trees and neighbours", "Error / P-spline", "95% intervals cover"
+    heads = "Error / best of trees and k-NN", "Error / P-spline", "95% intervals cover"
     print_row("Function", "Rows", "Kind", *heads, "Fit / ExtraTrees", "Predict / boosting", header=True)
     rows = []
     for problem in SUITE:

@@ -17,6 +17,7 @@ from .samples import Fit, Samples, cross_validated, within_reach
 from .spectrum import Equations, Posterior
 
 _PER_AXIS = {1: 160, 2: 48, 3: 24, 4: 12}  # modes
+_MAX_ITEMS = 3 * 10**7  # nodes times modes
 _GRID_ERROR = 0.01  # as a share of the squared error that the noise causes
 
 
@@ -117,7 +118,8 @@ def _segments(roughness: Floats, error: float, max_cells: int) -> Ints:
 def smooth_fit(samples: Samples, pilot: Pilot, max_cells: int) -> Fit:
     """The pilot's modes on a grid that is as fine along each axis as they need, fitted to all rows."""
     error = _GRID_ERROR * (pilot.residuals**2).mean() * pilot.result.hat.trace() / samples.size + 1e-14
-    segments = _segments(roughness(pilot), error, max_cells)
+    fitting = math.factorial(len(pilot.box.T)) * _MAX_ITEMS // len(pilot.modes)
+    segments = _segments(roughness(pilot), error, min(max_cells, fitting))
     mesh = grid(*map(np.linspace, *pilot.box, segments + 1))
     log_variances = pilot.log_variances + np.log(max(len(samples.x) / len(pilot.residuals), 1))
     useful = log_variances >= min(-5, log_variances.max())
