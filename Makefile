@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench gpu-check
+.PHONY: demo test lint bench experiments gpu-check
 
 demo: .venv/installed
 	$(BIN)/lagtri demo --plot demo.png
@@ -18,6 +18,9 @@ bench: .venv/installed
 	$(BIN)/python kernels/benchmark.py
 	$(BIN)/python kernels/training.py
 	$(BIN)/python meshing/benchmark.py
+
+experiments: .venv/installed
+	$(BIN)/python experiments/regression.py
 
 gpu-check: .venv/installed
 	$(BIN)/python kernels/gpu_check.py

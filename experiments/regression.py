@@ -22,7 +22,7 @@ from scipy.interpolate import griddata
 from scipy.stats import gmean
 from sklearn.metrics import r2_score
 from sklearn.model_selection import train_test_split
-from suite import SUITE, Problem
+from suite import SUITE, WEAK_SPOTS, Problem
 from timing import best_time, print_row
 
 from lagtri import LagRegressor, datasets
@@ -65,12 +65,12 @@ def run(problem: Problem, seed: int) -> dict[str, float]:
     return figures | ratios | {"cover": np.mean(np.abs(mean - truth) < 1.96 * std)}
 
 
-def suite(seeds: range) -> None:
+def compare(problems: list[Problem], seeds: range) -> None:
     """Errors are mean squared, against the true function."""
     heads = "Error / best of trees and k-NN", "Error / P-spline", "95% intervals cover"
     print_row("Function", "Rows", "Kind", *heads, "Fit / ExtraTrees", "Predict / boosting", header=True)
     rows = []
-    for problem in SUITE:
+    for problem in problems:
         LagRegressor().fit(*problem.draw(0)[:2]).predict(np.zeros((1, problem.dim)))  # compiles
         mean = pd.DataFrame([run(problem, seed) for seed in seeds]).mean()
         ratios = mean["lagtri"] / mean[list(TREES)].min(), mean["lagtri"] / mean["P-spline"]
@@ -82,13 +82,18 @@ def suite(seeds: range) -> None:
             f"{mean['predict']:.3f}",
         )
         print_row(f"{problem.dim}-D {problem.name}", f"{problem.rows:,}", problem.kind, *cells)
-    for kind in ("smooth", "local", "all"):
+    for kind in ("smooth", "local", "all") if problems is SUITE else ():
         means = gmean([row[1:] for row in rows if kind in (row[0], "all")])
         print_row("**Geometric mean**", "", kind, *(f"**{mean:.2f}**" for mean in means), "", "", "")
 
 
+def suite(seeds: range) -> None:
+    compare(SUITE, seeds)
+    compare(WEAK_SPOTS, seeds)
+
+
 def real(seeds: range) -> None:
-    """RMSE on a random fifth. Baja's leaves out the few rows outside the hull, where griddata has no value."""
+    """RMSE on a random fifth. Baja's leaves out the few rows where griddata has no value."""
     if "LAGTRI_DATA" not in os.environ:
         print("\nSkipping the real data: LAGTRI_DATA is not set.")
         return

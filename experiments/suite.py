@@ -107,3 +107,9 @@ SUITE = [
     ),
     Problem("peak", "local", 4, 20_000, 0.3, lambda *x: x[3] / 5 + peak(x, 0.12, 0.4, 0.6, 0.5, 0.45)),
 ]
+
+# Kinds of function on which lagtri is known to lose.
+WEAK_SPOTS = [
+    Problem("step along the axes", "local", 2, 5000, 0.2, lambda x, y: 0.3 * x + ((x > 0.37) & (y > 0.55))),
+    Problem("bump, little noise", "smooth", 4, 10_000, 0.1, lambda *x: peak(x, 0.3, 0.5, 0.5, 0.5, 0.5)),
+]

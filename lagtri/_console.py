@@ -25,7 +25,9 @@ def plain_messages() -> Iterator[None]:
         raise typer.Exit(1) from None
 
 
-def column_names(text: str, option: str) -> list[str]:
+def column_names(given: Sequence[str], option: str) -> list[str]:
+    """An option may list several, or come several times."""
+    text = ",".join(given)
     names = next(csv.reader([text], skipinitialspace=True), [])
     if not names or not all(names):
         raise ValueError(f"{option} must name columns, with commas between them, but is {text!r}")

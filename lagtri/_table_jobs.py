@@ -16,6 +16,7 @@ from .regression import LagRegressor
 from .regression.search import PILOT_DIMS
 from .tables import read_columns
 from .tables.cells import refuse_cells
+from .tables.write import ENDINGS
 
 _MIN_ROWS = 10
 _MAX_GRID_POINTS = 20_000_000
@@ -41,6 +42,11 @@ def complete_rows(path: Path, names: list[str], decimal: str | None) -> pd.DataF
         raise ValueError(f"{path} has no row with a number in each of {', '.join(map(repr, table.columns))}")
     _report_missing(table, "left out")
     return complete
+
+
+def check_model_path(path: Path | None) -> None:
+    if path and path.suffix.lower() in ENDINGS:
+        raise ValueError(f"--out of fit is a model, but {path} is named like a table: try {path.stem}.lagtri")
 
 
 def weight_column(table: pd.DataFrame) -> np.ndarray:
@@ -74,6 +80,8 @@ def fit_and_report(
         say(f"{x.shape[1]} inputs: the fit is a sum of one function of each, and leaves out interactions")
     model = LagRegressor(**options, additive=additive or "auto", verbose=True)
     train, test = (None if weights is None else weights[rows] for rows in (~held_out, held_out))
+    if weights is not None and not (weights[held_out].any() and weights[~held_out].any()):
+        raise ValueError("too few rows have a positive weight to hold some out")
     predicted = model.fit(x[~held_out], target[~held_out], train).predict(x[held_out])
     scores = (
         measure(target[held_out], predicted, sample_weight=test, multioutput="raw_values")
@@ -99,9 +107,13 @@ def input_names(model: LagRegressor) -> list[str]:
     return list(getattr(model, "feature_names_in_", [f"x{j}" for j in range(model.n_features_in_)]))
 
 
-def grid_rows(model: LagRegressor, counts: str) -> pd.DataFrame:
+def _box(model: LagRegressor) -> np.ndarray:
+    return np.hstack([mesh.bounds for mesh, _ in model.terms_])
+
+
+def grid_rows(model: LagRegressor, names: list[str], counts: str) -> pd.DataFrame:
     """Even points over the model's box, with the last column changing fastest."""
-    lows, highs = np.hstack([mesh.bounds for mesh, _ in model.terms_])
+    lows, highs = _box(model)
     parts = [part.strip() for part in counts.lower().replace("x", ",").split(",")]
     if len(parts) not in (1, len(lows)) or not all(part.isdecimal() and int(part) > 1 for part in parts):
         raise ValueError(
@@ -111,13 +123,20 @@ def grid_rows(model: LagRegressor, counts: str) -> pd.DataFrame:
     if math.prod(sides) > _MAX_GRID_POINTS:
         raise ValueError(f"--grid {counts} has more points than the limit of {_MAX_GRID_POINTS:,}")
     axes = np.meshgrid(*map(np.linspace, lows, highs, sides), indexing="ij", copy=False)
-    return pd.DataFrame({name: axis.ravel() for name, axis in zip(input_names(model), axes, strict=True)})
+    return pd.DataFrame({name: axis.ravel() for name, axis in zip(names, axes, strict=True)})
 
 
 def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: bool) -> pd.DataFrame:
     """The inputs, and beside them the predictions. Those of a grid are left empty outside the mesh."""
     _report_missing(x, "no prediction for")
     points = np.ascontiguousarray(x)
+    low, high = _box(model)
+    beyond = x.index[
+        ((points < low - 0.05 * (high - low)) | (points > high + 0.05 * (high - low))).any(axis=1)
+    ]
+    if len(beyond):
+        rows = f"{len(beyond):,} of {len(x):,} rows, first at {x.index.name} {beyond[0]},"
+        say(f"{rows} lie well outside the fitted range and get the value at its edge")
     named = x.set_axis(input_names(model), axis=1) if hasattr(model, "feature_names_in_") else points
     results = model.predict(named, return_std=True) if with_std else (model.predict(named),)
     values = np.column_stack(results)
@@ -126,4 +145,6 @@ def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: b
     outputs = values.shape[1] // len(results)
     targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
     names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]
+    if clash := set(names) & set(x):
+        raise ValueError(f"the input column {clash.pop()!r} has the name of an output: rename it")
     return pd.concat([x, pd.DataFrame(values, x.index, names)], axis=1)

@@ -25,8 +25,8 @@ Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the numbers
 @app.command()
 def fit(
     data: Annotated[Path, typer.Argument(help=_TABLES)],
-    x: Annotated[str, typer.Option(help="The input columns, with commas between them.")],
-    y: Annotated[str, typer.Option(help="The column or columns to predict.")],
+    x: Annotated[list[str], typer.Option(help="The input columns, with commas between them.")],
+    y: Annotated[list[str], typer.Option(help="The column or columns to predict.")],
     out: Out = None,
     plot: Plot = None,
     weights: Annotated[str | None, typer.Option(help="A column that says how much each row counts.")] = None,
@@ -43,6 +43,7 @@ def fit(
         from . import _table_jobs as jobs
 
         check_outputs([data], out, plot)
+        jobs.check_model_path(out)
         inputs, targets = column_names(x, "--x"), column_names(y, "--y")
         table = jobs.complete_rows(data, [*inputs, *targets, *filter(None, [weights])], decimal)
         given, wanted = table.iloc[:, : len(inputs)], table.iloc[:, len(inputs) : len(inputs) + len(targets)]
@@ -60,7 +61,9 @@ def predict(
     grid: Annotated[
         str | None, typer.Option(help="In place of DATA: points along each axis, as 200 or 200,100.")
     ] = None,
-    x: Annotated[str | None, typer.Option(help="The input columns, if not named as in the fit.")] = None,
+    x: Annotated[
+        list[str] | None, typer.Option(help="The input columns, if not named as in the fit.")
+    ] = None,
     std: Annotated[bool, typer.Option("--std", help="Add the standard error of each prediction.")] = False,
     decimal: Decimal = None,
 ) -> None:
@@ -81,7 +84,7 @@ def predict(
         rows = (
             jobs.read_rows(data, names, decimal, every_row=True)
             if data
-            else jobs.grid_rows(fitted, grid or "")
+            else jobs.grid_rows(fitted, names, grid or "")
         )
         write_table(jobs.predictions(fitted, rows, std, on_grid=data is None), out)
         say(f"wrote {len(rows):,} rows to {out}")
@@ -97,7 +100,7 @@ def mesh(
     ] = None,
     plot: Plot = None,
     x: Annotated[
-        str | None, typer.Option(help="A table's coordinate columns, with commas between them.")
+        list[str] | None, typer.Option(help="A table's coordinate columns, with commas between them.")
     ] = None,
     nodes: Annotated[
         int | None, typer.Option(help="Nodes for a table, a polygon or a closed surface.")

@@ -51,6 +51,8 @@ def test_fit_reports_saves_and_draws(table, inputs):
         (["--x", "a", "--out", "model", "--plot", "fit.doc"], "picture format"),
         (["--x", "a,,b"], "must name columns"),
         (["--x", "a", "--weights", "$y^$"], "is a negative weight"),
+        (["--x", "a", "--out", "other.csv"], "named like a table"),
+        (["--x", "c", "--x", "a"], "asked for twice"),
         (["--x", "a,c"], "asked for twice"),
         (["--x", "z\x1b[2J"], r"no column is named 'z\x1b[2J'"),
         (["--x", "a,b", "--nodes", "3"], "too few nodes"),
@@ -74,6 +76,11 @@ def test_predict_goes_by_name_and_keeps_every_row(table):
     Path("new.tsv").write_text("id\tB\ta\nk\t0.5\t0.2\nl\t\t0.3\nm\t0.1\t0.7\n")
     result = run("predict", "model", "new.tsv", "--out", "out.csv", "--std")
     assert "no prediction for 1 of 3 rows with missing values, first at line 3" in result.output
+    Path("far.csv").write_text("a,b\n0,0\n100,0\n")
+    assert (
+        "1 of 2 rows, first at line 3, lie well outside"
+        in run("predict", "model", "far.csv", "--out", "f.npz").output
+    )
     out = pd.read_csv("out.csv")
     assert list(out) == ["a", "B", "$y^$_predicted", "c_predicted", "$y^$_std", "c_std"]
     np.testing.assert_allclose(out["$y^$_predicted"], np.sin([0.6, np.nan, 2.1]), atol=0.03)

@@ -75,6 +75,9 @@ def test_the_decimal_option_settles_doubt(tmp_path):
         ("title\nx,depth\n1,2\n1,5,2,5\n", "line 4"),
         ("x,depth\n1,5,,5\n", "line 2 has more cells"),
         ("x;depth\n1;1,234\n", "decimal point or a decimal comma"),
+        ("x;depth;c\n1.234;2;0,5\n", "decimal point or a decimal comma"),
+        ("id x depth q\n1 1 2 3\n2   4 5\n", "line 3 has 3 of 4 cells"),
+        ('x,depth,n\n1,2,"a\nb"\n3,oops,k\n', "'oops' in line 4"),
         ("x;depth\n1.5;2,5\n", "is not a number"),
         ("x,depth\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -111,7 +114,7 @@ BINARY = {
 def test_binary_files_give_the_same_numbers_and_name_damage(name, tmp_path):
     BINARY[name](tmp_path / name)
     content = (tmp_path / name).read_bytes()
-    assert_array_equal(read(tmp_path, content, name), [[1, -1200], [2, np.nan]])
+    assert_array_equal(read(tmp_path, content, name, every_row=True), [[1, -1200], [2, np.nan]])
     for damaged in (content[:-9], b""):
         with pytest.raises(ValueError, match=name):
             read(tmp_path, damaged, name)
@@ -135,9 +138,28 @@ def test_faults_in_binary_files_are_named(tmp_path):
 def test_written_tables_read_back(ending, tmp_path):
     table = pd.DataFrame({"x": [0.1, 1 / 3], "depth": [np.nan, 1e-30]})
     write_table(table, tmp_path / f"a.{ending}")
-    assert_allclose(read_columns(tmp_path / f"a.{ending}", ["x", "depth"]), table, rtol=1e-15)
+    assert_allclose(read_columns(tmp_path / f"a.{ending}", ["x", "depth"], every_row=True), table, rtol=1e-15)
 
 
 def test_a_name_is_not_written_as_a_formula(tmp_path):
     write_table(pd.DataFrame({"=1+1": [-2.0]}), tmp_path / "a.csv")
     assert (tmp_path / "a.csv").read_text() == "'=1+1\n-2.0\n"
+
+
+def test_quotes_that_swallow_rows_are_warned_of(tmp_path):
+    with pytest.warns(UserWarning, match="starts in line 2 may have swallowed"):
+        read(tmp_path, 'note\tx\tdepth\n"\t1\t2\n"\t3\t4\n')
+
+
+def test_one_column_with_decimal_commas_and_truth_values(tmp_path):
+    (tmp_path / "one.csv").write_text("x\n0,1\nTRUE\nfalse\n")
+    assert read_columns(tmp_path / "one.csv", ["x"])["x"].tolist() == [0.1, 1, 0]
+
+
+def test_a_fit_does_not_guess_at_binary_columns(tmp_path):
+    np.save(tmp_path / "a.npy", np.eye(2))
+    pd.DataFrame({"x": ["1,234"], "depth": [1]}).to_parquet(tmp_path / "a.parquet")
+    for name, cause in {"a.npy": "The file has '0', '1'", "a.parquet": "--decimal"}.items():
+        with pytest.raises(ValueError, match=cause):
+            read_columns(tmp_path / name, ["x", "depth"])
+    assert read_columns(tmp_path / "a.parquet", ["x"], ",").iat[0, 0] == 1.234

@@ -9,13 +9,14 @@ import numpy as np
 from ..meshing import RefinedMesh, priority
 from ..meshing.growth import grow, start_from
 from ..meshing.inputs import Floats
+from .noise import noise_bound
 from .penalised import Problem, Solution
 
 _FREEDOM_PER_NODE = 0.35  # above this, the mesh and not the penalty limits the fit
 _MISFIT = 0.03  # of linear pieces to the fit's own curvature, at a node and in units of the noise
 _SIGNIFICANT = 9  # the gain of a hat function, in units of the noise
 _GROWTH = 2.0, 1.8, 1.5, 1.5, 1.5, 1.5  # of the nodes in a round, by dimension
-_ROUNDS = 14
+_ROUNDS = 20
 _LONGEST_OVER_MEAN = 1.0, 1.2, 1.3, 1.35, 1.4, 1.4  # edge, by dimension
 
 
@@ -56,19 +57,28 @@ def first_solution(problem: Problem, order: int, smoothing: float | None) -> Sol
 
 def refine(solution: Solution, n_nodes: int, exactly: bool, smoothing: float | None) -> Iterator[Solution]:
     """Solutions on ever finer meshes, of at most or `exactly` so many nodes."""
+    bound, before = noise_bound(solution.problem.samples), np.inf
     for turn in itertools.count():
         problem, surprise = solution.problem, _surprise(solution)
-        count = problem.mesh.n_nodes
+        count, busy = problem.mesh.n_nodes, (problem.mass > 0).sum()
         if count >= n_nodes or (turn >= _ROUNDS and not exactly):
             return
-        budget = min(n_nodes, int(_GROWTH[problem.mesh.dim - 1] * count) + 50)
+        budget = min(
+            n_nodes, count + int((_GROWTH[problem.mesh.dim - 1] - 1) * (count if exactly else busy)) + 50
+        )
         mesh = _refined(solution, surprise, budget, exactly)
-        if mesh.n_nodes < 1.05 * count and not exactly:
+        # Waves much shorter than the cells look like noise to every hat, but not to neighbouring rows.
+        excess, gained, before = solution.noise - 1.1 * bound, before - solution.noise, solution.noise
+        is_blind = excess > 0 and (gained < 0.05 * excess or mesh.n_nodes < (count + budget) / 2)
+        if is_blind:
+            mesh = _refined(solution, surprise, budget, True)
+        elif mesh.n_nodes < count + 0.05 * busy and not exactly:
             return
         finer = Problem(mesh, problem.geometry.scales, problem.samples)
         if smoothing is None:
-            stiffness = solution.retuned() - np.log(surprise.clip(1, 30))
-            solution = Solution(finer, solution.order, mesh.history.transfer(stiffness))
+            stiffness = mesh.history.transfer(solution.retuned() - np.log(surprise.clip(1, 30)))
+            limit = finer.even_stiffness(solution.order) - 2 if is_blind else np.inf
+            solution = Solution(finer, solution.order, np.minimum(stiffness, limit))
         else:
             solution = first_solution(finer, solution.order, smoothing)
         yield solution

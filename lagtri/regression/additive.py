@@ -6,7 +6,7 @@ import numpy as np
 
 from .._progress import Report
 from ..meshing import grid
-from ..meshing.inputs import Floats
+from ..meshing.inputs import Floats, Ints
 from ..meshing.multiscale import roomy_box
 from . import spectrum
 from .samples import Fit, Samples, cross_validated
@@ -57,6 +57,30 @@ def _equations(
     return spectrum.Equations(gram, moments, samples.weights @ (samples.y**2).mean(axis=1), samples.size)
 
 
+def _learned(equations: spectrum.Equations, owner: Ints, wave: Ints) -> spectrum.Posterior:
+    """With one prior for all columns or, if that is clearly better, with one for each of those that matter.
+
+    Each mode [k] has its column, and its number there.
+    """
+
+    def learn(kept: np.ndarray, apart: bool) -> spectrum.Posterior:
+        bent, pace = (wave > 0)[:, None], np.log(wave.clip(1))[:, None]
+        own = np.eye(len(kept))[owner][:, kept & apart]
+        each = [own, own * bent, own * pace] if bent.any() else [own]
+        features = np.hstack([np.ones_like(pace), bent, pace, ~kept[owner, None], *each])
+        guess = np.concatenate([[3, -1, -1.5, -60], np.zeros(features.shape[1] - 4)])
+        return spectrum.learn(equations, features, guess, guess, np.full(len(guess), np.inf))[1]
+
+    everything = np.ones(owner.max() + 1, bool)
+    alike, apart = learn(everything, False), learn(everything, True)
+    # Among many columns, some look useful by chance.
+    evidence = np.bincount(owner, apart.surprise / (1 - apart.hat.diagonal()).clip(1e-12))
+    kept = evidence > 2 * np.log(len(evidence)) + 1
+    apart = apart if kept.all() else learn(kept, True)
+    price = kept.sum() * 2 * np.log(np.e * len(kept) / max(kept.sum(), 1))
+    return apart if apart.cost + price < alike.cost else alike
+
+
 def additive_fit(samples: Samples, report: Report) -> list[Fit]:
     """One fit for each column. Their sum is the model, and each carries its score and freedom."""
     some, columns = samples.at_most(50_000, keep_extremes=True), samples.x.shape[1]
@@ -68,12 +92,7 @@ def additive_fit(samples: Samples, report: Report) -> list[Fit]:
     report(0.8, "choosing the penalties")
     owner = np.arange(columns).repeat([len(shape) for shape in shapes])
     wave = np.concatenate([np.arange(len(shape)) for shape in shapes])
-    own, bent = np.eye(columns)[owner], (wave > 0)[:, None]
-    shared = np.column_stack([np.ones(len(wave)), bent, np.log(wave.clip(1))])
-    features = np.hstack([shared, own, *([own * bent, own * shared[:, 2:]] if count > 1 else [])])
-    guess = np.zeros(features.shape[1])
-    guess[:3] = 3, -1, -1.5
-    result = spectrum.learn(equations, features, guess, guess, np.full(len(guess), np.inf))[1]
+    result = _learned(equations, owner, wave)
 
     fitted = result.coefficients
     squares = (

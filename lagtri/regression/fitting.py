@@ -9,11 +9,11 @@ from ..meshing.inputs import Floats
 from .additive import additive_fit
 from .descent import Schedule, descend
 from .model import Model, Stage, Term
-from .noise import local_medians, winsorised
+from .noise import huber_band, local_medians
 from .samples import Samples
 from .search import Outcome, Settings, counted_mesh, search
 
-_ROBUST_PASSES = 3
+_ROBUST_PASSES = 10, 30  # on a mesh, and for the additive model
 _MANY_OUTPUTS = 8
 
 
@@ -88,15 +88,27 @@ def _descend(samples: Samples, plan: Plan, report: Report) -> Outcome:
     return Outcome(fits[-1], fits, samples)
 
 
-def fit_model(samples: Samples, plan: Plan, report: Report) -> Result:
-    if not plan.robust:
-        return _least_squares(samples, plan, report)
-    fitted = np.median(samples.y, axis=0) if plan.additive else local_medians(samples)
-    for done in range(_ROBUST_PASSES):
-        result = _least_squares(
-            samples._replace(y=winsorised(samples.y, fitted)),
-            plan,
-            lambda share, text, done=done: report((done + share) / _ROBUST_PASSES, text),  # type: ignore[misc]
+def _huber(samples: Samples, plan: Plan, report: Report) -> Result:
+    """Least squares on targets that are drawn in to a band round the last fit, until that stands still."""
+    x, y, _ = samples
+    # A refined mesh would chase outliers, so it starts from medians. Many columns have no neighbours for
+    # those, so there the band starts wide and narrows no faster than the fit can follow.
+    fitted = _least_squares(samples, plan, report).model.predict(x) if plan.additive else local_medians(x, y)
+    band = np.abs(y - fitted).max(axis=0) * plan.additive
+    for _ in range(_ROBUST_PASSES[plan.additive]):
+        final = huber_band(y, fitted)
+        band = np.maximum(
+            final, plan.additive * np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0))
         )
-        fitted = result.model.predict(samples.x)
+        result = _least_squares(samples._replace(y=y.clip(fitted - band, fitted + band)), plan, report)
+        before, fitted = fitted, result.model.predict(x)
+        if (np.sqrt(((fitted - before) ** 2).mean(axis=0)) <= 0.05 * band).all() and (band == final).all():
+            break
+        if not plan.additive:  # where most neighbours are far off too, it is the fit that is wrong
+            shared = local_medians(x, y - fitted)
+            fitted += np.where(np.abs(shared) > band, shared, 0)
     return result
+
+
+def fit_model(samples: Samples, plan: Plan, report: Report) -> Result:
+    return (_huber if plan.robust else _least_squares)(samples, plan, report)

@@ -8,6 +8,7 @@ from ..meshing.multiscale import roomy_box
 from .samples import Samples
 from .smooth import Pilot, pilot_fit, values_at
 
+_NEIGHBOUR_ROWS = 30_000
 _MODES = 40
 _UNEVEN = 0.2  # standard deviation of the noise's log from which weighting pays
 _LEVELS = 0.25, 4.0  # times the typical noise
@@ -26,6 +27,14 @@ def nearest_other(x: Floats) -> Ints:
     return np.where(pair[:, 0] == np.arange(len(x)), pair[:, -1], pair[:, 0])
 
 
+def noise_bound(samples: Samples) -> float:
+    """A variance that the noise stays below, from the differences between neighbours. It needs no fit."""
+    some = samples.at_most(_NEIGHBOUR_ROWS)
+    other = nearest_other(some.x)
+    halves = ((some.y - some.y[other]) ** 2).mean(axis=1) / (1 / some.weights + 1 / some.weights[other])
+    return float(halves.mean() + 4 * halves.std() / np.sqrt(len(halves))) * len(samples.x) / samples.size
+
+
 def noise_levels(some: Samples, pilot: Pilot, x: Floats) -> Floats | None:
     """The relative size of the noise [m] at x, from a pilot's residuals at `some`; None if it is even.
 
@@ -37,7 +46,7 @@ def noise_levels(some: Samples, pilot: Pilot, x: Floats) -> Floats | None:
     if not roots.std() > 0:
         return None
     fit = pilot_fit(
-        Samples(some.x, (roots - roots.mean()) / roots.std(), np.ones(len(roots))), pilot.box, _MODES
+        Samples(some.x, (roots - roots.mean()) / roots.std(), np.ones(len(roots))), pilot.axes, _MODES
     )
 
     def levels(standard: Floats) -> Floats:
@@ -49,15 +58,12 @@ def noise_levels(some: Samples, pilot: Pilot, x: Floats) -> Floats | None:
     return own if x is some.x else levels(values_at(fit, x))
 
 
-def local_medians(samples: Samples) -> Floats:
+def local_medians(x: Floats, y: Floats) -> Floats:
     """A rough fit [m, c] that outliers do not move."""
-    near = nearest_rows(samples.x, 9)
-    return np.median(samples.y[near], axis=1)
+    return np.median(y[nearest_rows(x, 9)], axis=1)
 
 
-def winsorised(y: Floats, fitted: Floats) -> Floats:
-    """Targets [m, c] drawn in to a band round a fit. Least squares on them is a step toward Huber's loss."""
-    residuals = np.abs(y - fitted)
-    typical = [np.median(column[column > 0]) if column.any() else 0.0 for column in residuals.T]
-    band = _HUBER * _MAD_TO_DEVIATION * np.array(typical)
-    return y.clip(fitted - band, fitted + band)
+def huber_band(y: Floats, fitted: Floats) -> Floats:
+    """The size [c] of the residuals beyond which a row's pull stops growing."""
+    typical = [np.median(column[column > 0]) if column.any() else 0.0 for column in np.abs(y - fitted).T]
+    return _HUBER * _MAD_TO_DEVIATION * np.array(typical)

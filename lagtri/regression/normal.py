@@ -90,8 +90,8 @@ def _add_residuals(
     sums: Floats,
     squares: Floats,
 ) -> None:
-    """Add each edge's hat times the residuals, and its square, to sums [e, c + 1], and each node's share of
-    the squared residuals to squares [n].
+    """Add to sums [e, c + 2] each edge's hat times the residuals, the hat's square, and the squares of the
+    first; and to squares [n] each node's share of the squared residuals.
 
     The edges from node a to higher ones are `starts[a]` to `starts[a + 1]`, and lead to `ends`.
     """
@@ -114,21 +114,23 @@ def _add_residuals(
                 while address(ends)[edge] != max(nodes[a], nodes[b]):
                     edge += 1
                 for c in range(outputs):
-                    address(sums)[edge * (outputs + 1) + c] += weight * hat * residuals[c]
-                address(sums)[edge * (outputs + 1) + outputs] += weight * hat * hat
+                    address(sums)[edge * (outputs + 2) + c] += weight * hat * residuals[c]
+                address(sums)[edge * (outputs + 2) + outputs] += weight * hat * hat
+                for c in range(outputs):
+                    pull = weight * hat * residuals[c]
+                    address(sums)[edge * (outputs + 2) + outputs + 1] += pull * pull
 
 
-def residual_sums(
-    mesh: Mesh, samples: Samples, values: Floats, by_edge: bool = True
-) -> tuple[Floats, Floats]:
+def residual_sums(mesh: Mesh, samples: Samples, values: Floats, by_edge: bool = True) -> tuple[Floats, ...]:
     """The squared residuals by node [n], and how far a hat at each edge's midpoint would lower their sum [e].
 
-    Both are means over the outputs.
+    Both are means over the outputs. Third comes about how many rows [e] agree on each hat.
     """
     edges = mesh.edges if by_edge else np.empty((0, 2), np.int64)
     lookup = np.searchsorted(edges[:, 0], np.arange(mesh.n_nodes)), edges[:, 1].copy()
-    sums, values = np.zeros((len(edges), values.shape[1] + 1)), np.ascontiguousarray(values)
+    sums, values = np.zeros((len(edges), values.shape[1] + 2)), np.ascontiguousarray(values)
     squares = np.zeros(mesh.n_nodes)
     for chunk in _located(mesh, samples):
         _add_residuals(*chunk[1:], values, *lookup, sums, squares)
-    return squares / values.shape[1], (sums[:, :-1] ** 2).mean(axis=1) / sums[:, -1].clip(1e-300)
+    pulls, outputs = (sums[:, :-2] ** 2).sum(axis=1), values.shape[1]
+    return squares / outputs, pulls / outputs / sums[:, -2].clip(1e-300), pulls / sums[:, -1].clip(1e-300)

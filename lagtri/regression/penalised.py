@@ -21,6 +21,7 @@ _STIFFEST = 1e8  # as a multiple of the data's term. Beyond it the factors lose 
 _BLUR = {1: 20, 2: 5}  # steps along edges that make a neighbourhood; 2 in more dimensions
 _PRIOR = 0.5  # degrees of freedom, in a neighbourhood, that speak for leaving its stiffness alone
 _STIFFER = 1.3, 1.6, 2, 2, 2, 2  # than the marginal likelihood asks, by dimension
+_WITNESSES = 3  # rows that must agree before a residual is a feature and not an outlier
 _HASTE = 1.5  # Schall's rule loosens at once, but stiffens slowly
 _PER_ORDER = 3.0  # log stiffness that one more order needs
 
@@ -77,8 +78,9 @@ class Solution:
         solved = solver.factorise(system, mesh.dim).solve(np.hstack([normal.moments, normal.probes]))
         self.values, echoes = np.hsplit(solved, [samples.y.shape[1]])
         self.freedoms = (echoes * normal.probes).mean(axis=1)  # Hutchinson's estimate, by node
-        self.squares, self.gains = residual_sums(mesh, samples, self.values)
-        freedom = float(self.freedoms.sum())
+        self.squares, gains, witnesses = residual_sums(mesh, samples, self.values)
+        self.gains = gains * (witnesses / _WITNESSES).clip(max=1) ** 2
+        freedom = min(float(self.freedoms.sum()), mesh.n_nodes)
         self.noise = max(self.squares.sum() / max(samples.size - freedom, 1), 1e-14)
         self.energies = homes.T @ (weights * ((rows @ self.values) ** 2).mean(axis=1)) / self.noise
         score = cross_validated(self.squares.sum(), CAUTION * freedom, samples.size)

@@ -7,7 +7,8 @@ import numpy as np
 
 from ..meshing import Mesh
 from ..meshing.duplicates import number_rows
-from ..meshing.inputs import Floats, bounding_box
+from ..meshing.inputs import Floats, bounding_box, data_scales
+from ..meshing.multiscale import roomy_box
 
 _NEAR = 1e-4  # of the data's range
 _MERGED_ROWS = 2_000_000  # above this, repeats are too few to matter or too many to be copies
@@ -79,12 +80,10 @@ def independent_samples(x: Floats, y: Floats, weights: Floats) -> Samples:
     kept, totals = first[order], np.bincount(number, relative)[order]
     x, y, tags = x[kept], y[kept], tags[kept]
 
-    if 2 * len(np.unique(tags)) > len(x):
-        low, high = bounding_box(x)
-        size = float(
-            len(number_rows(np.column_stack([(x - low) // (_NEAR * (high - low) + 1e-300), tags]))[1])
-        )
-    else:
-        are_counts = (weights == weights.round()).all() and (x[1:] == x[:-1]).all(axis=1).mean() > 0.1
-        size = min(float(weights.sum()), 1e12) if are_counts else len(x)
+    unit = (x - x.min(axis=0)) / data_scales(x, np.array(roomy_box(x)))
+    number, first = number_rows(np.column_stack([unit // _NEAR, tags]))
+    if 2 * len(np.unique(tags)) > len(first):
+        return Samples(x[first], y[first], np.bincount(number, totals) * (len(first) / totals.sum()))
+    are_counts = (weights == weights.round()).all() and (x[1:] == x[:-1]).all(axis=1).mean() > 0.1
+    size = min(float(weights.sum()), 1e12) if are_counts else len(x)
     return Samples(x, y, totals * (size / totals.sum()))

@@ -11,6 +11,7 @@ from ..meshing import Mesh, grid, multiscale
 from ..meshing.inputs import Floats, axis_scales, data_scales
 from ..meshing.multiscale import bulk_box, roomy_box
 from . import adaptive, smooth
+from .axes import linear_axes, warped_axes
 from .noise import noise_levels
 from .penalised import Problem, Solution
 from .samples import Fit, Samples
@@ -59,7 +60,7 @@ def search(given: Samples, settings: Settings, report: Report) -> Outcome:
     samples, box, pilot = given, np.array(roomy_box(given.x)), None
     if box.shape[1] <= PILOT_DIMS and not settings.by_count and settings.smoothing is None:
         report(0.02, "learning the noise")
-        samples, pilot = _learn_noise(given, bulk_box(given.x, box))
+        samples, pilot = _learn_noise(given, box)
     best, path = _adapt(samples, settings, box, pilot, report)
     if pilot is None or settings != Settings():
         return Outcome(best, path, samples)
@@ -99,7 +100,7 @@ def _smooth_rival(samples: Samples, pilot: smooth.Pilot, best: Fit) -> Fit | Non
     busy_everywhere = dim < 3 and best.order == 3 and 2.5 < best.freedom / len(pilot.modes) < 8
     if pilot.is_saturated and (busy_everywhere or _may_win(pilot, best)):
         some = samples.at_most(_PILOT_ROWS)
-        pilot = smooth.pilot_fit(some, pilot.box, min(_MORE_MODES[dim - 1], len(some.x) // 2 + 8), pilot)
+        pilot = smooth.pilot_fit(some, pilot.axes, min(_MORE_MODES[dim - 1], len(some.x) // 2 + 8), pilot)
     if not _may_win(pilot, best):
         return None
     cells = min(_GRID_CELLS_PER_ROW[dim - 1] * max(len(samples.x), 1000), _MAX_GRID_CELLS)
@@ -116,18 +117,22 @@ def _learn_noise(samples: Samples, box: Floats) -> tuple[Samples, smooth.Pilot]:
     """The rows, weighted by their noise if that is uneven, and a pilot on them."""
     some = samples.at_most(_PILOT_ROWS)
     modes = min(_PILOT_MODES[box.shape[1] - 1], max(len(some.x) // 2, 8))
-    pilot = smooth.pilot_fit(some, box, modes)
+    choices = linear_axes(bulk_box(some.x, box)), warped_axes(some.x, box)
+    pilot = min(
+        (smooth.pilot_fit(some, axes, modes) for axes in choices if axes), key=lambda pilot: pilot.score
+    )
     levels = noise_levels(some, pilot, samples.x) if len(some.x) > _FEW_ROWS else None
     if levels is None:
         return samples, pilot
     weights = samples.weights / levels**2
     samples = samples._replace(weights=weights * (samples.size / weights.sum()))
-    return samples, smooth.pilot_fit(samples.at_most(_PILOT_ROWS), box, modes, pilot)
+    return samples, smooth.pilot_fit(samples.at_most(_PILOT_ROWS), pilot.axes, modes, pilot)
 
 
 def _wanted_nodes(samples: Samples, settings: Settings) -> int:
-    fewest = settings.start.n_nodes if settings.start else 0
-    return settings.n_nodes or max(node_budget(*samples.x.shape), fewest)
+    return settings.n_nodes or node_budget(*samples.x.shape) + (
+        settings.start.n_nodes if settings.start else 0
+    )
 
 
 def counted_mesh(samples: Samples, settings: Settings) -> Mesh:
@@ -147,7 +152,7 @@ def _refine(
         mesh: Mesh = counted_mesh(samples, settings)
     elif settings.start is not None:
         mesh = settings.start
-    elif pilot is None or (scales != box[1] - box[0]).any():  # outliers stretch the box
+    elif pilot is None or pilot.axes.spans.max() > 1 or (scales != box[1] - box[0]).any():  # long tails
         mesh = multiscale(samples.at_most(_PILOT_ROWS, keep_extremes=True).x, first)
     else:
         fineness = smooth.roughness(pilot) ** 0.25

@@ -12,6 +12,7 @@ import numpy as np
 from ..meshing import grid
 from ..meshing.inputs import Floats, Ints
 from . import spectrum
+from .axes import Axes
 from .normal import normal_equations, residual_sums
 from .samples import Fit, Samples, cross_validated, within_reach
 from .spectrum import Equations, Posterior
@@ -24,7 +25,7 @@ _GRID_ERROR = 0.01  # as a share of the squared error that the noise causes
 class Pilot(NamedTuple):
     """A fit of the modes themselves, before there is a grid."""
 
-    box: Floats  # [2, d]
+    axes: Axes
     modes: Ints  # [k, d]
     parameters: Floats
     log_variances: Floats  # [k]
@@ -56,7 +57,7 @@ def _features(modes: Ints) -> tuple[Floats, Floats, Floats]:
 def values_at(pilot: Pilot, x: Floats) -> Floats:
     """The pilot's function [m, c] at x [m, d]."""
     parts = np.array_split(x, len(x) // 2**15 + 1)
-    designs = (_products(_tables(pilot.box, part, pilot.modes), pilot.modes) for part in parts)
+    designs = (_products(_tables(pilot.axes, part, pilot.modes), pilot.modes) for part in parts)
     return np.vstack([design.T @ pilot.result.coefficients for design in designs])
 
 
@@ -68,18 +69,18 @@ def _products(tables: list[Floats], modes: Ints) -> Floats:
     return design
 
 
-def _tables(box: Floats, x: Floats, modes: Ints) -> list[Floats]:
-    unit = (x - box[0]) / (box[1] - box[0])
+def _tables(axes: Axes, x: Floats, modes: Ints) -> list[Floats]:
+    unit = axes.unit(x)
     return [spectrum.modes_at(axis, count) for axis, count in zip(unit.T, modes.max(axis=0) + 1, strict=True)]
 
 
-def pilot_fit(samples: Samples, box: Floats, most: int, earlier: Pilot | None = None) -> Pilot:
+def pilot_fit(samples: Samples, axes: Axes, most: int, earlier: Pilot | None = None) -> Pilot:
     """Learn the variances on the smoothest modes, take those that they favour, and learn again."""
-    dim = box.shape[1]
+    dim = len(axes.widths)
     every = np.indices((_PER_AXIS[dim],) * dim).reshape(dim, -1).T
     features, guess, ceiling = _features(every)
     roots, parameters = np.sqrt(samples.weights), guess if earlier is None else earlier.parameters
-    targets, tables = samples.y * roots[:, None], _tables(box, samples.x, every)
+    targets, tables = samples.y * roots[:, None], _tables(axes, samples.x, every)
     tables[0] *= roots
     for size in (most,) if earlier else (most // 2, most):
         log_variances = features @ parameters
@@ -96,7 +97,7 @@ def pilot_fit(samples: Samples, box: Floats, most: int, earlier: Pilot | None = 
         result = spectrum.posterior(equations, log_variances)
     residuals = samples.y - design.T @ result.coefficients / roots[:, None]
     score = cross_validated(samples.weights @ (residuals**2).mean(axis=1), result.hat.trace(), samples.size)
-    return Pilot(box, every[chosen], parameters, log_variances, result, residuals, score)
+    return Pilot(axes, every[chosen], parameters, log_variances, result, residuals, score)
 
 
 def roughness(pilot: Pilot) -> Floats:
@@ -104,7 +105,9 @@ def roughness(pilot: Pilot) -> Floats:
     table = spectrum.mode_table()[: pilot.modes.max() + 1]
     first, second = (((np.diff(table, k) * spectrum.TICKS**k) ** 2).mean(axis=1)[pilot.modes] for k in (1, 2))
     mixed = first * (first.sum(axis=1, keepdims=True) - first)
-    return (pilot.result.coefficients**2).mean(axis=1) @ (second + 4 * mixed) + 1e-12
+    return (pilot.result.coefficients**2).mean(axis=1) @ (
+        second + 4 * mixed + first * pilot.axes.spans**2
+    ) + 1e-12
 
 
 def _segments(roughness: Floats, error: float, max_cells: int) -> Ints:
@@ -118,14 +121,14 @@ def _segments(roughness: Floats, error: float, max_cells: int) -> Ints:
 def smooth_fit(samples: Samples, pilot: Pilot, max_cells: int) -> Fit:
     """The pilot's modes on a grid that is as fine along each axis as they need, fitted to all rows."""
     error = _GRID_ERROR * (pilot.residuals**2).mean() * pilot.result.hat.trace() / samples.size + 1e-14
-    fitting = math.factorial(len(pilot.box.T)) * _MAX_ITEMS // len(pilot.modes)
+    fitting = math.factorial(len(pilot.axes.widths)) * _MAX_ITEMS // len(pilot.modes)
     segments = _segments(roughness(pilot), error, min(max_cells, fitting))
-    mesh = grid(*map(np.linspace, *pilot.box, segments + 1))
+    mesh = grid(*(pilot.axes.ticks(axis, count + 1) for axis, count in enumerate(segments)))
     log_variances = pilot.log_variances + np.log(max(len(samples.x) / len(pilot.residuals), 1))
     useful = log_variances >= min(-5, log_variances.max())
     modes, log_variances = pilot.modes[useful], log_variances[useful]
-    design = _products(_tables(pilot.box, mesh.points, modes), modes)
-    samples = samples._replace(x=samples.x.clip(*pilot.box))
+    design = _products(_tables(pilot.axes, mesh.points, modes), modes)
+    samples = samples._replace(x=samples.x.clip(*pilot.axes.box))
     normal = normal_equations(mesh, samples)
     squares = samples.weights @ (samples.y**2).mean(axis=1)
     equations = Equations(design @ (normal.gram @ design.T), design @ normal.moments, squares, samples.size)
@@ -135,9 +138,9 @@ def smooth_fit(samples: Samples, pilot: Pilot, max_cells: int) -> Fit:
     values = within_reach(values, normal.gram.diagonal() == 0, samples)
     # What the grid misses counts too, where a limit keeps it coarse.
     missed = (roughness(pilot) / (720 * segments**4.0)).sum() / max(score, 1e-14)
-    spread = partial(_spread, pilot.box, mesh.points, modes, spectrum.error_root(result), missed)
+    spread = partial(_spread, pilot.axes, mesh.points, modes, spectrum.error_root(result), missed)
     return Fit(mesh, values, spectrum.ORDER, freedom, score, spread)
 
 
-def _spread(box: Floats, nodes: Floats, modes: Ints, root: Floats, missed: float) -> Floats:
-    return np.sqrt(((root @ _products(_tables(box, nodes, modes), modes)) ** 2).sum(axis=0) + missed)
+def _spread(axes: Axes, nodes: Floats, modes: Ints, root: Floats, missed: float) -> Floats:
+    return np.sqrt(((root @ _products(_tables(axes, nodes, modes), modes)) ** 2).sum(axis=0) + missed)

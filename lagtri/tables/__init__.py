@@ -1,8 +1,10 @@
 """Named columns of numbers, to and from CSV, TSV, Parquet and NumPy files."""
 
+import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from .binary import READERS, read_binary
@@ -17,9 +19,23 @@ def read_columns(
 ) -> pd.DataFrame:
     """The wanted columns as float64, under the file's spelling of their names. Missing cells are NaN.
 
-    The index counts from 1, and is named "line" or "row". Letter case does not matter. `decimal` and
-    `every_row` are for text, as in `read_text`.
+    The index counts from 1, and is named "line" or "row". Letter case does not matter.
+
+    Args:
+        decimal: "." or ","; by default the numbers themselves must show which it is.
+        every_row: for predictions. Rows of empty cells and a row of totals then keep their place, and a bare
+            matrix of the right width is taken in order.
     """
-    if path.suffix.lower() in READERS:
-        return read_binary(path, wanted)
-    return read_text(path, wanted, decimal, every_row)
+    numbers = (read_binary if path.suffix.lower() in READERS else read_text)(path, wanted, decimal, every_row)
+    if every_row or not _ends_in_totals(numbers):
+        return numbers
+    warnings.warn(
+        f"left out {numbers.index.name} {numbers.index[-1]}, which is the sum of the others", stacklevel=2
+    )
+    return numbers.iloc[:-1]
+
+
+def _ends_in_totals(numbers: pd.DataFrame) -> bool:
+    last = numbers.iloc[-1].dropna()
+    sums = numbers.iloc[:-1][last.index].sum()
+    return len(numbers) > 5 and last.any() and np.allclose(last, sums, rtol=1e-4, atol=0)

@@ -12,7 +12,7 @@ import pandas as pd
 from .cells import name_key, parse_numbers, positions_of, refuse_cells
 
 
-def _parquet(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+def _parquet(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
     import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
@@ -32,7 +32,7 @@ def _columns(name: str, array: Any) -> dict[str, Any]:
     return {name or "0": array} if array.ndim == 1 else {}
 
 
-def _numpy(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
     with path.open("rb") as file:
         try:
             content = np.load(file, allow_pickle=False)
@@ -40,10 +40,15 @@ def _numpy(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
         except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
             cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
             raise ValueError(f"cannot read it: {cause}") from None
+    arrays = {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays  # saved without a name
     columns = {key: column for name, array in arrays.items() for key, column in _columns(name, array).items()}
     names = list(columns)
     # A bare matrix has no names, so one of just the right width is taken in order.
-    is_bare = names == [str(j) for j in range(len(wanted))] and not set(map(name_key, wanted)) & set(names)
+    is_bare = (
+        in_order
+        and names == [str(j) for j in range(len(wanted))]
+        and not set(map(name_key, wanted)) & set(names)
+    )
     chosen = names if is_bare else [names[at] for at in positions_of(names, wanted)]
     if len(lengths := {len(columns[name]) for name in chosen}) > 1:
         raise ValueError(f"its columns have different lengths: {sorted(lengths)}")
@@ -54,16 +59,16 @@ def _numpy(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
 READERS = {".parquet": _parquet, ".pq": _parquet, ".npy": _numpy, ".npz": _numpy}
 
 
-def read_binary(path: Path, wanted: Sequence[str]) -> pd.DataFrame:
+def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order: bool) -> pd.DataFrame:
     path.open("rb").close()  # Python's errors for a missing or unreadable file are the clearer ones
     try:
-        cells = READERS[path.suffix.lower()](path, wanted)
+        cells = READERS[path.suffix.lower()](path, wanted, in_order)
         if cells.empty:
             raise ValueError("it has no rows")
         cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
         others = [name for name in cells if cells[name].dtype.kind not in "biuf"]
         if others:
-            cells[others] = parse_numbers(cells[others].astype("string"), ".")
+            cells[others] = parse_numbers(cells[others].astype("string"), decimal)
         numbers = cells.astype(np.float64)
         refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
     except (ValueError, OSError) as error:

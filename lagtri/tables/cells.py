@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-_MISSING = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none")
+MISSING = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none")
 _OTHER_MARK = {".": ",", ",": "."}
 
 
@@ -34,7 +34,8 @@ def positions_of(names: Sequence[str], wanted: Sequence[str], where: str = "The 
 def parse_numbers(cells: pd.DataFrame, decimal: str | None) -> pd.DataFrame:
     """Numbers from text with either decimal mark. The other mark, spaces and ' may group the thousands."""
     text = cells.apply(lambda column: column.fillna("").str.strip().str.lower().str.replace("\u2212", "-"))
-    present = ~text.isin(_MISSING)
+    text = text.replace({"true": "1", "false": "0"})
+    present = ~text.isin(MISSING)
     readings = {mark: text.apply(_read_numbers, mark=mark) for mark in ([decimal] if decimal else ".,")}
     unread = {mark: present & numbers.isna() for mark, numbers in readings.items()}
     best, *others = sorted(readings, key=lambda mark: unread[mark].to_numpy().sum())

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple, TextIO
 import numpy as np
 import pandas as pd
 
-from .cells import name_key, parse_numbers, positions_of, refuse_cells
+from .cells import MISSING, name_key, parse_numbers, positions_of, refuse_cells
 
 _OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SEPARATORS = (",", ";", "\t", "|", " ")
@@ -29,24 +29,21 @@ class _Header(NamedTuple):
 
 
 def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row: bool) -> pd.DataFrame:
-    """The wanted columns, indexed by line. Lines above the header and blank lines do not matter.
-
-    `decimal` is "." or ","; by default the numbers themselves must show which it is. Rows of empty cells are
-    dropped, and so is a last row that is the sum of the others, unless `every_row` must keep its place.
-    """
+    """The wanted columns, indexed by line. Lines above the header and blank lines do not matter."""
     try:
         header = _find_header(path, wanted)
         positions = positions_of(header.names, wanted, f"Line {header.line}")
         cells = _read_cells(path, header, as_text=[])
-        cells = cells.drop(empty := _empty_lines(path, header, cells, every_row))
-        if cells.empty:
+        lines = _row_lines(path, header, cells, every_row)
+        if lines.empty:
             raise ValueError(f"there are no rows below the header in line {header.line}")
-        if decimal == "," or any(cells[at].dtype.kind not in "iuf" for at in positions):
+        commas = header.separator != "," and _has_decimal_commas(cells)
+        if decimal == "," or commas or any(cells[at].dtype.kind not in "iuf" for at in positions):
             numbers = parse_numbers(
-                _name(_read_cells(path, header, positions).drop(empty), header, positions), decimal
+                _name(_read_cells(path, header, positions), header, positions, lines), decimal
             )
         else:
-            numbers = _name(cells, header, positions).astype(np.float64)
+            numbers = _name(cells, header, positions, lines).astype(np.float64)
         refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
@@ -58,36 +55,57 @@ def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row:
         raise ValueError(f"{path}: {message.strip()}") from None
     except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
-    if every_row or not _ends_in_totals(numbers):
-        return numbers
-    warnings.warn(f"left out line {numbers.index[-1]}, which is the sum of the others", stacklevel=3)
-    return numbers.iloc[:-1]
+    return numbers
 
 
-def _empty_lines(path: Path, header: _Header, cells: pd.DataFrame, every_row: bool) -> list[int]:
-    """The lines that are no rows. pandas reads a blank line, empty cells and cells of "NA" all alike."""
-    suspects = set(cells.index[cells.isna().all(axis=1)])
-    if not suspects:
-        return []
+def _has_decimal_commas(cells: pd.DataFrame) -> bool:
+    """In the first rows of any column. A point in another may then group thousands."""
+    texts = (cells[at].head(100).astype(str) for at in cells if cells[at].dtype.kind not in "iuf")
+    return any(text.str.fullmatch(r"-?\d+,\d+").any() for text in texts)
+
+
+def _row_lines(path: Path, header: _Header, cells: pd.DataFrame, every_row: bool) -> pd.Series:
+    """The line of each record that is a row.
+
+    pandas counts records and not lines, reads a blank line, empty cells and "NA" all alike, and fills up
+    short records. Where that may have happened, the text is read again.
+    """
+    width, spaced = len(header.names), header.separator == " "
+    lines = pd.Series(cells.index + header.line + 1, name="line")
     with _open(path) as file:
-        records = csv.reader(itertools.islice(file, header.line, None), delimiter=header.separator)
-        empty = {
-            line: len(record)
-            for line, record in enumerate(records, header.line + 1)
-            if line in suspects and not "".join(record).strip()
-        }
-    if not every_row:
-        return list(empty)
-    if len(header.names) > 1:
-        return [line for line, width in empty.items() if width < 2 or header.separator == " "]
-    # With one column, a blank line is an empty cell, unless it only ends the file.
-    return list(itertools.takewhile(lambda line: empty.get(line) == 0, cells.index[::-1]))
+        if (
+            sum(1 for _ in file) == header.line + len(cells)
+            and not (cells[width - 1].isna() if spaced else cells.isna().all(axis=1)).any()
+        ):
+            return lines
+    found: dict[int, int] = {}
+    blank_run: list[tuple[int, int]] = []
+    with _open(path) as file:
+        below = itertools.islice(file, header.line, None)
+        texts = (" ".join(text.split()) for text in below) if spaced else below
+        reader, line = csv.reader(texts, delimiter=header.separator, skipinitialspace=True), header.line + 1
+        for number, record in enumerate(reader):
+            if "".join(record).strip() or (every_row and (len(record) > 1 or (width == 1 and record))):
+                _check_record(record, header, line)
+                # With one column, a blank line is an empty cell, unless it only ends the file.
+                found.update([*blank_run, (number, line)])
+                blank_run = []
+            elif every_row and width == 1:
+                blank_run.append((number, line))
+            line = header.line + reader.line_num + 1
+    return pd.Series(found, name="line", dtype=np.int64)
 
 
-def _ends_in_totals(numbers: pd.DataFrame) -> bool:
-    last = numbers.iloc[-1].dropna()
-    sums = numbers.iloc[:-1][last.index].sum()
-    return len(numbers) > 5 and last.any() and np.allclose(last, sums, rtol=1e-4, atol=0)
+def _check_record(record: list[str], header: _Header, line: int) -> None:
+    width = len(header.names)
+    if header.separator == " " and len(record) < width:
+        raise ValueError(
+            f"line {line} has {len(record)} of {width} cells, and spaces do not show which is missing"
+        )
+    if width > 1 and any("\n" in cell and cell.count(header.separator) >= width - 1 for cell in record):
+        warnings.warn(
+            f"a cell in quotes that starts in line {line} may have swallowed the next rows", stacklevel=2
+        )
 
 
 def _open(path: Path) -> TextIO:
@@ -105,6 +123,8 @@ def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
                 cells = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True), [])
                 header = _Header(number, separator, [cell.strip() for cell in cells])
                 found = keys & {name_key(cell) for cell in cells}
+                if found == keys and len(cells) == 1:  # commas below are then decimal marks
+                    return header._replace(separator="\t")
                 if found == keys and (separator != " " or _is_followed_by_numbers(path, header)):
                     return header
                 rank = len(found), len(cells) * (separator != " ")
@@ -119,7 +139,8 @@ def _is_followed_by_numbers(path: Path, header: _Header) -> bool:
     """Tells a header with spaces between its names from a title that mentions them."""
     with _open(path) as file:
         below = next((line.split() for line in itertools.islice(file, header.line, None) if line.strip()), [])
-    return len(below) == len(header.names) and any(cell[-1].isdigit() for cell in below)
+    is_number = (cell.rstrip(".")[-1:].isdigit() or cell.lower() in MISSING for cell in below)
+    return len(below) == len(header.names) and any(is_number)
 
 
 def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame:
@@ -140,14 +161,14 @@ def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    cells.index = pd.RangeIndex(header.line + 1, header.line + 1 + len(cells), name="line")
     if cells[width].notna().any():
         raise ValueError(
-            f"line {cells[width].first_valid_index()} has more cells than the header's {width}: "
+            f"line {cells[width].first_valid_index() + header.line + 1} has more cells than the header's {width}: "
             f"is there a {header.separator!r} in a cell without quotes?"
         )
     return cells
 
 
-def _name(cells: pd.DataFrame, header: _Header, positions: list[int]) -> pd.DataFrame:
-    return cells[positions].set_axis([header.names[at] for at in positions], axis=1)
+def _name(cells: pd.DataFrame, header: _Header, positions: list[int], lines: pd.Series) -> pd.DataFrame:
+    names = [header.names[at] for at in positions]
+    return cells.loc[lines.index, positions].set_axis(names, axis=1).set_axis(pd.Index(lines))

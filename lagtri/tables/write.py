@@ -8,12 +8,12 @@ import pandas as pd
 
 from .._files import write_atomically
 
-_ENDINGS = ".csv", ".tsv", ".parquet", ".npy", ".npz"
+ENDINGS = ".csv", ".tsv", ".parquet", ".npy", ".npz"
 
 
 def table_format(path: Path) -> str:
-    if path.suffix.lower() not in _ENDINGS:
-        raise ValueError(f"{path} must end in {', '.join(_ENDINGS)}")
+    if path.suffix.lower() not in ENDINGS:
+        raise ValueError(f"{path} must end in {', '.join(ENDINGS)}")
     return path.suffix.lower()
 
 

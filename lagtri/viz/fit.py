@@ -16,13 +16,14 @@ from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, dots, frame, inp
 _PIXELS = 1200  # a side of the image of a 2-D fit
 _VEIL_PIXELS = 300
 _MAX_MARKED = 2000  # more points than this would hide the fit
+_MAX_DRAWN_NODES = 20_000  # and so would the edges of more nodes
 
 
 def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
     """Draw a fitted LagRegressor or a LagLinear with data x [m, d] and y [m] or [m, c].
 
-    One input gives a curve through the data. Two give a colour map under the mesh, greyed far from
-    the data, with the data in the same colours if there are at most 2,000. More give the fitted against the
+    One input gives a curve through the data. Two give a colour map, greyed far from the data, with up to
+    2,000 data points in the same colours and a mesh of up to 20,000 nodes. More give the fitted against the
     observed values. `output` picks one of the c.
     """
     terms = _terms(model)
@@ -94,10 +95,11 @@ def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any
     vmin, vmax = np.nanpercentile(y, (0.2, 99.8))
     colours: dict[str, Any] = {"cmap": "viridis", "vmin": vmin, "vmax": vmax}
     image = ax.imshow(picture, origin="lower", extent=(low[0], high[0], low[1], high[1]), **colours)
-    ax.imshow(
-        _veil((x - low) / (high - low)), origin="lower", extent=image.get_extent(), interpolation="bilinear"
-    )
-    draw_edges(ax, mesh, color="black", alpha=0.35)
+    veil, step = _veil((x - low) / (high - low)), _PIXELS // _VEIL_PIXELS
+    veil[np.isnan(picture[::step, ::step]), 3] = 0  # outside the mesh there is no fit to doubt
+    ax.imshow(veil, origin="lower", extent=image.get_extent(), interpolation="bilinear")
+    if mesh.n_nodes <= _MAX_DRAWN_NODES:
+        draw_edges(ax, mesh, color="black", alpha=0.35)
     if len(x) <= _MAX_MARKED:
         ax.scatter(x[:, 0], x[:, 1], c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
     frame(ax, mesh)

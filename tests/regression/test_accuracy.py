@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from sklearn.metrics import r2_score, root_mean_squared_error
 from sklearn.model_selection import train_test_split
 from sklearn.neighbors import KNeighborsRegressor
@@ -78,6 +79,42 @@ def test_a_few_conflicting_rows_throw_no_node_far_off():
     x, y, _ = noisy(peak, 2, 3000, 0.001)
     x, y = np.vstack([x, x[:30] + 1e-3]), np.append(y, y[:30] + 1)
     assert np.abs(LagRegressor().fit(x, y).values_).max() < 2.5
+
+
+def test_waves_much_shorter_than_the_first_cells_are_found():
+    hours = np.arange(2160.0)[:, None]
+    y = np.sin(2 * np.pi * hours[:, 0] / 24)
+    noisy_y = np.random.default_rng(0).normal(y, 0.2)
+    for n_nodes in (None, 1000):
+        assert np.std(LagRegressor(n_nodes).fit(hours, noisy_y).predict(hours) - y) < 0.13
+
+
+@pytest.mark.parametrize(("draw", "shape"), [("standard_cauchy", np.tanh), ("lognormal", np.log)])
+def test_long_tails_of_the_inputs(draw, shape):
+    rng = np.random.default_rng(0)
+    x, fresh = getattr(rng, draw)(size=(2, 1500, 3)) ** (1 + (draw == "lognormal"))
+    model = LagRegressor().fit(x, rng.normal(shape(x).sum(axis=1), 0.2))
+    assert np.median(np.abs(model.predict(fresh) - shape(fresh).sum(axis=1))) < 0.1
+
+
+def test_a_domain_much_larger_than_the_data():
+    x, y, fresh = noisy(hills, 2, 1000, 0.1)
+    assert error(LagRegressor(start=shapely.box(-50, -50, 50, 50)).fit(x, y), hills, fresh) < 0.05**2
+
+
+def test_a_few_useful_columns_among_hundreds():
+    rng = np.random.default_rng(0)
+    x, fresh = rng.normal(size=(2, 300, 300))
+    model = LagRegressor(additive=True).fit(x, 2 * x[:, 0] + x[:, 2] + rng.normal(size=300))
+    assert error(model, lambda x: 2 * x[:, 0] + x[:, 2], fresh) < 0.25
+
+
+def test_the_robust_loss_keeps_rare_but_real_effects():
+    rng = np.random.default_rng(0)
+    x = rng.random((1000, 6)) < 0.05
+    y = rng.normal(5 * x[:, 0], 0.1)
+    y[::50] += 100
+    assert error(LagRegressor(loss="huber", additive=True).fit(x, y), lambda x: 5 * x[:, 0], x) < 0.05**2
 
 
 def split(shared_data, name, target):

@@ -162,7 +162,7 @@ def test_repeated_rows_change_nothing():
 def test_nearly_repeated_rows_do_not_make_it_overfit():
     x, y = wave()
     copies = x.repeat(5, axis=0) + 1e-6 * np.random.default_rng(1).normal(size=(2000, 2))
-    assert error_of(copies, y.repeat(5)) < 0.05  # the noise
+    assert error_of(copies, y.repeat(5)) < 1.5 * error_of(x, y)
 
 
 @pytest.mark.parametrize("outlier", [10, -999, 1e6])

@@ -25,7 +25,7 @@ def test_sums_over_the_rows_equal_dense_products(dim, seed):
     assert_allclose(equations.gram.toarray(), basis.T * weights @ basis, atol=1e-9)
     assert_allclose(equations.moments, basis.T * weights @ y, atol=1e-9)
 
-    squares, gains = normal.residual_sums(mesh, Samples(x, y, weights), values)
+    squares, gains, _ = normal.residual_sums(mesh, Samples(x, y, weights), values)
     residuals, hats = y - basis @ values, 2 * basis[:, mesh.edges].min(axis=2)
     assert_allclose(squares, basis.T * weights @ (residuals**2).mean(axis=1), atol=1e-9)
     assert_allclose(
