@@ -66,7 +66,7 @@ def independent_samples(x: Floats, y: Floats, weights: Floats) -> Samples:
 
     Copies of a row would confirm each other, and an exact fit that swings wildly between them would score
     best. So they count as one observation, also if they lie a hair apart. But targets with few levels repeat
-    by chance, and there each row counts.
+    by chance, and there each row counts, unless rows at one place hardly ever differ.
     """
     if not weights.all():
         x, y, weights = x[weights > 0], y[weights > 0], weights[weights > 0]
@@ -82,7 +82,8 @@ def independent_samples(x: Floats, y: Floats, weights: Floats) -> Samples:
 
     unit = (x - x.min(axis=0)) / data_scales(x, np.array(roomy_box(x)))
     number, first = number_rows(np.column_stack([unit // _NEAR, tags]))
-    if 2 * len(np.unique(tags)) > len(first):
+    conflicts = len(first) - len(number_rows(unit // _NEAR)[1]) if len(first) < len(x) / 1.5 else np.inf
+    if 2 * len(np.unique(tags)) > len(first) or conflicts < 0.02 * len(first):
         return Samples(x[first], y[first], np.bincount(number, totals) * (len(first) / totals.sum()))
     are_counts = (weights == weights.round()).all() and (x[1:] == x[:-1]).all(axis=1).mean() > 0.1
     size = min(float(weights.sum()), 1e12) if are_counts else len(x)

@@ -161,9 +161,9 @@ def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame
             skip_blank_lines=False,
             skipinitialspace=True,
         )
-    if cells[width].notna().any():
+    if (first := cells[width].first_valid_index()) is not None:
         raise ValueError(
-            f"line {cells[width].first_valid_index() + header.line + 1} has more cells than the header's {width}: "
+            f"line {first + header.line + 1} has more cells than the header's {width}: "
             f"is there a {header.separator!r} in a cell without quotes?"
         )
     return cells

@@ -159,8 +159,10 @@ def test_repeated_rows_change_nothing():
     assert error_of(x.repeat(5, axis=0), y.repeat(5)) == pytest.approx(error_of(x, y))
 
 
-def test_nearly_repeated_rows_do_not_make_it_overfit():
+@pytest.mark.parametrize("decimals", [1, 9])
+def test_nearly_repeated_rows_do_not_make_it_overfit(decimals):
     x, y = wave()
+    y = y.round(decimals)
     copies = x.repeat(5, axis=0) + 1e-6 * np.random.default_rng(1).normal(size=(2000, 2))
     assert error_of(copies, y.repeat(5)) < 1.5 * error_of(x, y)
 
