@@ -13,7 +13,8 @@ from .noise import noise_bound
 from .penalised import Problem, Solution
 
 _FREEDOM_PER_NODE = 0.35  # above this, the mesh and not the penalty limits the fit
-_MISFIT = 0.03  # of linear pieces to the fit's own curvature, at a node and in units of the noise
+# Of linear pieces to the fit's own curvature, at a node and in units of the noise. Above 2-D nodes are few.
+_MISFIT = 0.03, 0.03, 1, 1, 1, 1
 _SIGNIFICANT = 9  # the gain of a hat function, in units of the noise
 _GROWTH = 2.0, 1.8, 1.5, 1.5, 1.5, 1.5  # of the nodes in a round, by dimension
 _ROUNDS = 20
@@ -36,7 +37,7 @@ def _log_sizes(solution: Solution, surprise: Floats) -> Floats:
     misfit = problem.mass * curvature * geometry.sizes**4 / (30 * solution.noise)
     shrink = np.maximum(
         np.log(problem.blurred(solution.freedoms).clip(1e-9) / _FREEDOM_PER_NODE) / dim,
-        np.log(misfit.clip(1e-9) / _MISFIT) / (4 + dim),
+        np.log(misfit.clip(1e-9) / _MISFIT[dim - 1]) / (4 + dim),
     ).clip(-1, np.log(4 if dim == 1 else 2))
     shrink = np.where(
         surprise > 1, np.maximum(shrink, np.log(2) * (1 + 0.1 * np.log(surprise.clip(1)))), shrink
@@ -70,9 +71,8 @@ def refine(solution: Solution, n_nodes: int, exactly: bool, smoothing: float | N
         # Waves much shorter than the cells look like noise to every hat, but not to neighbouring rows.
         excess, gained, before = solution.noise - 1.1 * bound, before - solution.noise, solution.noise
         is_blind = excess > 0 and (gained < 0.05 * excess or mesh.n_nodes < (count + budget) / 2)
-        if is_blind:
-            mesh = _refined(solution, surprise, budget, True)
-        elif mesh.n_nodes < count + 0.05 * busy and not exactly:
+        mesh = _refined(solution, surprise, budget, True) if is_blind else mesh
+        if mesh.n_nodes < count + (1 if exactly or is_blind else 0.05 * busy):
             return
         finer = Problem(mesh, problem.geometry.scales, problem.samples)
         if smoothing is None:

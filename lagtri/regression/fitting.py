@@ -78,12 +78,10 @@ def _least_squares(given: Samples, plan: Plan, report: Report) -> Result:
 
 def _descend(samples: Samples, plan: Plan, report: Report) -> Outcome:
     assert plan.schedule is not None
-    by_count = plan.settings.by_count
-    mesh = (
-        counted_mesh(samples, plan.settings)
-        if by_count
-        else search(samples, plan.settings._replace(order=2), report).best.mesh
-    )
+    if plan.settings.by_count:
+        mesh = counted_mesh(samples, plan.settings)
+    else:
+        mesh = search(samples, plan.settings._replace(order=2), report).best.mesh
     fits = descend(mesh, samples, plan.schedule, report)
     return Outcome(fits[-1], fits, samples)
 
@@ -94,12 +92,13 @@ def _huber(samples: Samples, plan: Plan, report: Report) -> Result:
     # A refined mesh would chase outliers, so it starts from medians. Many columns have no neighbours for
     # those, so there the band starts wide and narrows no faster than the fit can follow.
     fitted = _least_squares(samples, plan, report).model.predict(x) if plan.additive else local_medians(x, y)
-    band = np.abs(y - fitted).max(axis=0) * plan.additive
+    band = np.abs(y - fitted).max(axis=0)
     for _ in range(_ROBUST_PASSES[plan.additive]):
-        final = huber_band(y, fitted)
-        band = np.maximum(
-            final, plan.additive * np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0))
+        final, narrowed = (
+            huber_band(y, fitted),
+            np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0)),
         )
+        band = np.maximum(final, narrowed) if plan.additive else final
         result = _least_squares(samples._replace(y=y.clip(fitted - band, fitted + band)), plan, report)
         before, fitted = fitted, result.model.predict(x)
         if (np.sqrt(((fitted - before) ** 2).mean(axis=0)) <= 0.05 * band).all() and (band == final).all():

@@ -13,14 +13,14 @@ from .penalty import BY_ORDER, Stencils, geometry_of
 from .samples import Fit, Samples, cross_validated, within_reach
 
 # Mesh and stiffness are chosen on the same rows, so each degree of freedom costs this many.
-CAUTION = 1.4
+_CAUTION = 1.4
 # Bending alone carries slopes on across empty regions: the land beside the Baja soundings rises to 10,000 m.
 _EMPTY_TENSION = 0.01
 _STIFFEST = 1e8  # as a multiple of the data's term. Beyond it the factors lose the data to rounding
 # The constants of tuning were chosen on the suite in experiments/, where none of them matters much.
 _BLUR = {1: 20, 2: 5}  # steps along edges that make a neighbourhood; 2 in more dimensions
 _PRIOR = 0.5  # degrees of freedom, in a neighbourhood, that speak for leaving its stiffness alone
-_STIFFER = 1.3, 1.6, 2, 2, 2, 2  # than the marginal likelihood asks, by dimension
+_STIFFER = 1.3, 1.6, 2.5, 3, 3, 3  # than the marginal likelihood asks, by dimension
 _WITNESSES = 3  # rows that must agree before a residual is a feature and not an outlier
 _HASTE = 1.5  # Schall's rule loosens at once, but stiffens slowly
 _PER_ORDER = 3.0  # log stiffness that one more order needs
@@ -64,11 +64,8 @@ class Solution:
     def __init__(self, problem: Problem, order: int, stiffness: Floats) -> None:
         mesh, normal, samples = problem.mesh, problem.normal, problem.samples
         even = problem.even_stiffness(order)
-        self.problem, self.order, self.stiffness = (
-            problem,
-            order,
-            np.minimum(stiffness, even + np.log(_STIFFEST)),
-        )
+        self.problem, self.order = problem, order
+        self.stiffness = np.minimum(stiffness, even + np.log(_STIFFEST))
         rows, homes = problem.stencils(order)
         weights = np.exp(homes @ self.stiffness)
         weighted = diags_array(weights) @ rows
@@ -83,7 +80,7 @@ class Solution:
         freedom = min(float(self.freedoms.sum()), mesh.n_nodes)
         self.noise = max(self.squares.sum() / max(samples.size - freedom, 1), 1e-14)
         self.energies = homes.T @ (weights * ((rows @ self.values) ** 2).mean(axis=1)) / self.noise
-        score = cross_validated(self.squares.sum(), CAUTION * freedom, samples.size)
+        score = cross_validated(self.squares.sum(), _CAUTION * freedom, samples.size)
         values = within_reach(self.values, problem.mass == 0, samples)
         self.fit = Fit(mesh, values, order, freedom, score, partial(solver.spread, system, mesh.dim))
 

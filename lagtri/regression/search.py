@@ -25,7 +25,7 @@ _PILOT_MODES = 80, 240, 300, 300
 _MORE_MODES = 160, 640, 600, 600
 _FIRST_NODES = 33, 81, 125, 81, 32, 64
 _GRID_CELLS_PER_ROW = 2, 4, 8, 14
-USUAL_NODES = 20_000, 40_000, 8000, 3000, 800, 500
+_USUAL_NODES = 20_000, 40_000, 8000, 3000, 800, 500
 _ROWS_PER_NODE = 2, 3, 6, 5, 20, 20
 _PATIENCE = 400  # nodes
 _MAX_GRID_CELLS = 10**6
@@ -48,11 +48,11 @@ class Outcome(NamedTuple):
     samples: Samples  # with the weights that were used
 
 
-def node_budget(rows: int, dim: int) -> int:
+def _node_budget(rows: int, dim: int) -> int:
     """Fewer rows a node while solving is cheap, and more as it gets costly."""
     ample = rows / _ROWS_PER_NODE[dim - 1]
     nodes = ample if ample < 1500 or dim == 1 else 1500 * (ample / 1500) ** (0.8 if dim == 2 else 0.45)
-    return int(np.clip(nodes, 2**dim, USUAL_NODES[dim - 1]))
+    return int(np.clip(nodes, 2**dim, _USUAL_NODES[dim - 1]))
 
 
 def search(given: Samples, settings: Settings, report: Report) -> Outcome:
@@ -97,6 +97,7 @@ def _has_missed_nothing(pilot: smooth.Pilot) -> bool:
 
 def _smooth_rival(samples: Samples, pilot: smooth.Pilot, best: Fit) -> Fit | None:
     dim = samples.x.shape[1]
+    # A refined fit of a few times the pilot's parameters is what more modes would do better, as for a chirp.
     busy_everywhere = dim < 3 and best.order == 3 and 2.5 < best.freedom / len(pilot.modes) < 8
     if pilot.is_saturated and (busy_everywhere or _may_win(pilot, best)):
         some = samples.at_most(_PILOT_ROWS)
@@ -130,9 +131,8 @@ def _learn_noise(samples: Samples, box: Floats) -> tuple[Samples, smooth.Pilot]:
 
 
 def _wanted_nodes(samples: Samples, settings: Settings) -> int:
-    return settings.n_nodes or node_budget(*samples.x.shape) + (
-        settings.start.n_nodes if settings.start else 0
-    )
+    given = settings.start.n_nodes if settings.start else 0
+    return settings.n_nodes or given + _node_budget(*samples.x.shape)
 
 
 def counted_mesh(samples: Samples, settings: Settings) -> Mesh:

@@ -105,9 +105,8 @@ def roughness(pilot: Pilot) -> Floats:
     table = spectrum.mode_table()[: pilot.modes.max() + 1]
     first, second = (((np.diff(table, k) * spectrum.TICKS**k) ** 2).mean(axis=1)[pilot.modes] for k in (1, 2))
     mixed = first * (first.sum(axis=1, keepdims=True) - first)
-    return (pilot.result.coefficients**2).mean(axis=1) @ (
-        second + 4 * mixed + first * pilot.axes.spans**2
-    ) + 1e-12
+    from_warp = first * pilot.axes.spans**2
+    return (pilot.result.coefficients**2).mean(axis=1) @ (second + 4 * mixed + from_warp) + 1e-12
 
 
 def _segments(roughness: Floats, error: float, max_cells: int) -> Ints:
