@@ -2,6 +2,7 @@
 
 import itertools
 from functools import partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,12 +42,37 @@ def against_oracle(device: str, dim: int, dtype: torch.dtype) -> None:
     expect(torch.func.vjp(identity, x[:200])[1](grad)[0], expected)
 
 
-def example(device: str, outside: str = "nearest", **options: bool) -> tuple[lagtri.LagLinear, torch.Tensor]:
-    layer = lagtri.LagLinear(meshes.clustered(2), 3, outside, device=device, **options)
+def hats_against_oracle(device: str, shape: tuple[int, ...], dtype: torch.dtype) -> None:
+    """The dense basis, the layer and its three gradients, and forward mode, which takes the pairs."""
+    batch, features, n_nodes, outputs = shape
+    layer = lagtri.HatLinear(features, outputs, n_nodes, device=device, dtype=dtype).fit_knots(
+        torch.randn(999, features)
+    )
+    x = 2 * torch.randn(batch, features, device=device, dtype=layer.knots.dtype)
+    results, grad = [], torch.randn(batch, outputs, device=device, dtype=dtype)
+    for exact in (False, True):
+        inputs = [
+            (t.double() if exact else t).detach().requires_grad_() for t in (x, layer.knots, layer.weight)
+        ]
+        hats = oracle.equation_6(*inputs[:2]) if exact else ops.hat_encode(x, layer.knots, 0)
+        out = hats.flatten(1) @ inputs[2].flatten(0, 1) if exact else ops.hat_blend(*inputs[:2], 0, inputs[2])
+        results.append([hats, out, *torch.autograd.grad(out, inputs, grad.to(out.dtype))])
+    direction, tolerance = torch.randn_like(x), max(1e-4, 2 * torch.finfo(dtype).eps)
+    for result, wanted in zip(*results, strict=True):
+        assert (result - wanted).norm() < tolerance * wanted.norm()
+    along = torch.func.jvp(layer, (x,), (direction,))[1].double() * grad
+    assert (along.sum() - (results[1][2] * direction).sum()).abs() < tolerance * along.abs().sum()
+
+
+def example(
+    device: str, hats: bool = False, outside: str = "nearest", **options: bool
+) -> tuple[torch.nn.Module, torch.Tensor]:
+    kind = partial(lagtri.HatLinear, 2, 3, 9) if hats else partial(lagtri.LagLinear, meshes.clustered(2), 3)
+    layer = kind(outside, device=device, **options)
     return layer, (1.2 * torch.rand(50_000 if device != "cpu" else 50, 2, device=device)).requires_grad_()
 
 
-def step(layer: lagtri.LagLinear, x: torch.Tensor) -> list[torch.Tensor]:
+def step(layer: torch.nn.Module, x: torch.Tensor) -> list[torch.Tensor]:
     out = layer(x)
     grads = torch.autograd.grad(out.square().sum(), [x, *layer.parameters()])
     return [out.detach(), *(grad.to_dense() for grad in grads)]
@@ -57,14 +83,14 @@ def expect_same(results: list[torch.Tensor], expected: list[torch.Tensor]) -> No
         assert_close(result.cpu(), wanted.cpu(), rtol=1e-3, atol=1e-4 * wanted.abs().max().item())
 
 
-def beside_cpu(device: str, outside: str = "nearest", **options: bool) -> None:
-    layer, x = example(device, outside, **options)
+def beside_cpu(device: str, **options: Any) -> None:
+    layer, x = example(device, **options)
     results = step(layer, x)
     expect_same(results, step(layer.cpu(), x.detach().cpu().requires_grad_()))
 
 
-def strided(device: str) -> None:
-    layer, x = example(device)
+def strided(device: str, hats: bool) -> None:
+    layer, x = example(device, hats)
     out, plain = layer(x.T.contiguous().T), layer(x)
     inputs = x, layer.weight
     grads = torch.autograd.grad(out.sum(), inputs), torch.autograd.grad(plain, inputs, torch.ones_like(plain))
@@ -72,8 +98,8 @@ def strided(device: str) -> None:
     assert layer(x[:0]).shape == (0, 3)
 
 
-def deterministic(device: str) -> None:
-    layer, x = example(device)
+def deterministic(device: str, hats: bool) -> None:
+    layer, x = example(device, hats)
     torch.use_deterministic_algorithms(True)
     try:
         runs = [step(layer, x) for _ in range(2)]
@@ -83,9 +109,9 @@ def deterministic(device: str) -> None:
     expect_same(runs[0], step(layer, x))
 
 
-def captured(device: str) -> None:
+def captured(device: str, hats: bool) -> None:
     """Capture fails if anything waits for the GPU."""
-    layer, x = example(device)
+    layer, x = example(device, hats)
     results = [torch.empty_like(result) for result in step(layer, x)]
 
     def replay() -> None:
@@ -101,8 +127,8 @@ def captured(device: str) -> None:
     expect_same(results, step(layer, x))
 
 
-def compiled(device: str) -> None:
-    layer, x = example(device)
+def compiled(device: str, hats: bool) -> None:
+    layer, x = example(device, hats)
     backend = "aot_eager" if device == "cpu" else "inductor"
     expect_same(step(torch.compile(layer, fullgraph=True, dynamic=True, backend=backend), x), step(layer, x))
 
@@ -128,14 +154,35 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
         kinds += [(2, torch.float64), (2, torch.float16), (1, torch.float32), (3, torch.float32)]
         kinds += itertools.product((4, 1, 3, 5, 6), [torch.float64])
     oracles = [(f"Eq. 5 in {d}-D, {dtype}", partial(against_oracle, device, d, dtype)) for d, dtype in kinds]
+    shapes = (
+        [(40, 35, 5, 3), (512, 3, 4, 32)]
+        if device == "cpu"
+        else [(9999, 35, 100, 1), (999, 35, 50, 200), (9999, 9, 8, 200)]
+    )
+    dtypes = [torch.float32] if device == "cpu" else [torch.float32, torch.bfloat16, torch.float64]
+    hat_oracles = [
+        (f"Eq. 6 at {shape}, {dtype}", partial(hats_against_oracle, device, shape, dtype))
+        for dtype in dtypes
+        for shape in shapes
+    ]
+    features = {
+        "strides and an empty batch": strided,
+        "deterministic algorithms": deterministic,
+        "CUDA graph": captured,
+        "torch.compile": compiled,
+    }
     checks = [
-        ("strides and an empty batch", partial(strided, device)),
-        ("deterministic algorithms", partial(deterministic, device)),
-        ("CUDA graph", partial(captured, device)),
-        ("torch.compile", partial(compiled, device)),
+        *hat_oracles[:3],
+        *[
+            (name + ", hats" * hats, partial(check, device, hats))
+            for hats in (False, True)
+            for name, check in features.items()
+        ],
         ("offsets past 2^31", partial(large_offsets, device)),
         ("learned nodes", partial(beside_cpu, device, learn_nodes=True)),
         ("sparse gradient", partial(beside_cpu, device, sparse=True)),
-        (f'outside="zero" on {last}', partial(beside_cpu, last, "zero")),
+        (f'outside="zero" on {last}', partial(beside_cpu, last, outside="zero")),
     ]
-    return [("Checks", *job) for job in oracles[:6] + checks], [("Checks", *job) for job in oracles[6:]]
+    return [("Checks", *job) for job in oracles[:6] + checks], [
+        ("Checks", *job) for job in oracles[6:] + hat_oracles[3:]
+    ]

@@ -12,7 +12,17 @@ from pathlib import Path
 
 from timing import print_row
 
-COLORS = "#0072b2", "#e69f00", "#009e73", "#cc79a7", "#999999"  # told apart with any colour vision
+COLORS = [
+    "#0072b2",
+    "#e69f00",
+    "#009e73",
+    "#cc79a7",
+    "#999999",
+    "#56b4e9",
+    "#d55e00",
+    "#000000",
+    "#f0e442",
+]  # Okabe-Ito
 
 
 def tables_of(results: dict) -> dict[str, list[dict]]:

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
+from itertools import starmap
+from unittest import mock
 
+import hats
 import torch
 import training
 from timing import typical_time
@@ -16,6 +19,7 @@ from lagtri.kernels import ops
 QUERIES = "Billions of queries a second"
 BANDWIDTH = "Queries and output moved, in % of the copy bandwidth"
 STEPS = "Milliseconds forward and backward"
+HATS = "Milliseconds forward and backward through hats: batch x features x nodes x outputs"
 KERNELS = "Milliseconds for each kernel"
 
 
@@ -81,6 +85,18 @@ def dense_steps(case: Case, device: str) -> dict[str, float]:
     return {"lagtri": 1e3 * ours, "dense Eq. 5": 1e3 * theirs}
 
 
+def hat_steps(shape: hats.Shape, device: str) -> dict[str, float]:
+    """Also with the other of lagtri's two ways, to check the bounds between them."""
+    times = hats.beside_plain(shape, device, budget_for(device), None if device == "cpu" else "inductor")
+    module = import_module("lagtri.kernels.triton.hat_blend")
+    other_way = not module.prefers_product(shape.batch, shape.n_nodes, shape.outputs)
+    with mock.patch.object(module, "prefers_product", return_value=other_way):
+        times["lagtri, the other way"] = training.time_steps(
+            *hats.prepare(shape, device), [], budget_for(device)
+        )[0]
+    return {name.replace("`", ""): 1e3 * time for name, time in times.items()}
+
+
 def each_kernel(case: Case, device: str) -> dict[str, float]:
     layer, x = training.prepare(case, device)
     table = layer.weight.detach()
@@ -114,7 +130,9 @@ def jobs(device: str) -> list[tuple]:
         wide._replace(n_queries=2**20, to_queries=True),
         dense._replace(n_queries=100),
     ]
+    hat_shapes = [(65_536, 32, 32, 1, True), (4096, 32, 8, 1000), (65_536, 16, 128, 100), (32, 256, 8, 1)]
     if device == "cpu":
+        hat_shapes = [(9, 2, 3, 2)]
         narrow, wide, dense = (case._replace(n_nodes=20, n_queries=10) for case in (narrow, wide, dense))
         more_queries = more_channels = more_steps = []
     return [
@@ -128,6 +146,7 @@ def jobs(device: str) -> list[tuple]:
         *[(BANDWIDTH, str(case), partial(bandwidth, case, device)) for case in (wide, *more_channels)],
         *[(STEPS, str(case), partial(steps, case, device)) for case in (narrow, wide, *more_steps)],
         (STEPS, str(dense), partial(dense_steps, dense, device)),
+        *[(HATS, str(shape), partial(hat_steps, shape, device)) for shape in starmap(hats.Shape, hat_shapes)],
         *[(KERNELS, str(case), partial(each_kernel, case, device)) for case in (narrow, wide)],
         *[(QUERIES, str(case), partial(queries, case, device, torch.float32)) for case in more_queries],
     ]

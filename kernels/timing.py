@@ -18,11 +18,14 @@ def best_time(call: Callable[[], object], repeats: int = 5, budget: float = 3.0)
 
 
 def typical_time(call: Callable[[], object], device: str, budget: float = 0.5) -> float:
-    """Median seconds of the calls that fit in `budget`, at least three, after one that warms up."""
+    """Median seconds of the calls that fit in `budget`, at least three, after one that warms up.
+
+    Slow calls are repeated only until they have taken a second.
+    """
     call()
     times: list[float] = []
     end = time.perf_counter() + budget
-    while len(times) < 3 or time.perf_counter() < end:
+    while (len(times) < 3 and sum(times) < 1) or time.perf_counter() < end:
         start = time.perf_counter()
         call()
         if device != "cpu":

@@ -6,34 +6,41 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from . import datasets, meshing, viz
     from ._griddata import griddata
+    from ._load import load
     from .interpolation import interpolate
     from .meshing import Mesh
-    from .nn import LagEncoder, LagLinear
-    from .regression import LagRegressor, load
+    from .nn import HatEncoder, HatLinear, LagAdapter, LagEncoder, LagLinear, VCycle, adapt, remove_adapter
+    from .regression import LagRegressor
 
 __version__ = "0.1.0.dev0"
 __all__ = [
+    "HatEncoder",
+    "HatLinear",
+    "LagAdapter",
     "LagEncoder",
     "LagLinear",
     "LagRegressor",
     "Mesh",
+    "VCycle",
+    "adapt",
     "datasets",
     "griddata",
     "interpolate",
     "load",
     "meshing",
+    "remove_adapter",
     "viz",
 ]
 
 # Names load on first use, so that nobody waits for a library that their job does not need.
 _HOMES = {
-    "LagEncoder": "nn",
-    "LagLinear": "nn",
+    **dict.fromkeys(["HatEncoder", "HatLinear", "LagAdapter", "LagEncoder", "LagLinear"], "nn"),
+    **dict.fromkeys(["VCycle", "adapt", "remove_adapter"], "nn"),
     "LagRegressor": "regression",
     "Mesh": "meshing",
     "griddata": "_griddata",
     "interpolate": "interpolation",
-    "load": "regression",
+    "load": "_load",
 }
 
 

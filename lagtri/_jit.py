@@ -23,7 +23,7 @@ Pointer: TypeAlias = Any
 Axes: TypeAlias = tuple[int, ...]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_ALSO_COMPILED = "_builtins", "_compiler", "_jit", "inputs", "layout"
+_ALSO_COMPILED = "_builtins", "_compiler", "_jit", "inputs", "layout", "vectors"
 
 
 def _sources_checksum() -> int:
@@ -102,14 +102,20 @@ def view(_: Any, pointer: Any, dtype: Any) -> Any:
     return CPointer(dtype.dtype)(pointer, dtype), generate
 
 
+def _as_pointer(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+    return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
+
+
 @intrinsic
 def pointer_to(_: Any, location: Any, dtype: Any) -> Any:
     """An integer address as a pointer to `dtype`."""
+    return CPointer(dtype.dtype)(numba.intp, dtype), _as_pointer
 
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.inttoptr(args[0], context.get_value_type(signature.return_type))
 
-    return CPointer(dtype.dtype)(numba.intp, dtype), generate
+@intrinsic
+def pointer_like(_: Any, location: Any, pointer: Any) -> Any:
+    """`pointer_to`, for items like those that a pointer leads to."""
+    return pointer(numba.intp, pointer), _as_pointer
 
 
 @intrinsic

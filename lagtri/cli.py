@@ -70,7 +70,7 @@ def predict(
     """Predict for each row of a table, or on a grid. Rows with missing values keep their place."""
     with plain_messages():
         from . import _table_jobs as jobs
-        from .regression import load
+        from ._load import load
         from .tables import table_format, write_table
 
         if (data is None) == (grid is None):
@@ -78,6 +78,10 @@ def predict(
         check_outputs([model, data], out)
         table_format(out)
         fitted = load(model)
+        if not hasattr(fitted, "predict"):
+            raise ValueError(
+                f"{model} holds a {type(fitted).__name__}, which predicts no table: use it from Python"
+            )
         names = jobs.input_names(fitted) if x is None else column_names(x, "--x")
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")

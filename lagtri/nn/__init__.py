@@ -1,6 +1,19 @@
 """The torch modules."""
 
+from .adapter import LagAdapter
+from .attach import adapt, remove_adapter
 from .encoder import LagEncoder
+from .hat import HatEncoder, HatLinear
 from .linear import LagLinear
+from .vcycle import VCycle
 
-__all__ = ["LagEncoder", "LagLinear"]
+__all__ = [
+    "HatEncoder",
+    "HatLinear",
+    "LagAdapter",
+    "LagEncoder",
+    "LagLinear",
+    "VCycle",
+    "adapt",
+    "remove_adapter",
+]

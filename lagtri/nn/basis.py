@@ -11,8 +11,7 @@ from ..kernels.locator.build import locator_of
 from ..kernels.ops.register import runs_while_compiling, untraced
 from ..kernels.queries import Outside, check_shape, rule_for
 from ..meshing.mesh import LIVING, Mesh
-
-_FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
+from .shared import check_device, check_tensor
 
 
 @cache
@@ -35,27 +34,10 @@ def locator_on(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
     return getattr(mesh, _attach_locator(id(mesh), outside, device))
 
 
-def check_tensor(tensor: Tensor, name: str) -> None:
-    if not isinstance(tensor, Tensor):
-        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}: use torch.as_tensor({name})")
-    if tensor.dtype not in _FLOATS:
-        raise TypeError(
-            f"{name} must have dtype float16, bfloat16, float32 or float64, but has {tensor.dtype}"
-        )
-    if tensor.layout is not torch.strided or tensor.is_nested:
-        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
-    if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
-        raise ValueError(f"{name} is on device {tensor.device}, but lagtri runs on cpu and cuda")
-
-
 def _query_rows(locator: Tensor, dim: int, x: Tensor) -> Tensor:
     check_tensor(x, "x")
     check_shape(x.shape, dim)
-    if x.device != locator.device:
-        raise ValueError(
-            f"x is on device {x.device}, but the mesh and its values are on {locator.device}: "
-            "move one of them with .to()"
-        )
+    check_device(x, locator, "the mesh and its values")
     rows = x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), dim)
     return rows.float() if x.itemsize == 2 else rows
 

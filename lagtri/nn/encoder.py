@@ -8,8 +8,9 @@ from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from .basis import check_tensor, pairs
+from .basis import pairs
 from .learned_nodes import LearnedNodes
+from .shared import as_leaf, check_dense_size, check_tensor
 
 
 class LagEncoder(LearnedNodes):
@@ -40,16 +41,12 @@ class LagEncoder(LearnedNodes):
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., n]."""
         if isinstance(x, Proxy):
-            return self._as_leaf(x)
+            return as_leaf(self, x)
         check_tensor(x, "x")
-        count = math.prod(x.shape[:-1])
-        size = count * self.n_nodes * x.element_size()
-        if not torch.compiler.is_compiling() and size > self.max_dense_bytes:
-            raise MemoryError(
-                f"a dense encoding of {count:,} queries on {self.n_nodes:,} nodes takes {size / 2**30:,.1f} "
-                f"GiB of memory, above max_dense_bytes ({self.max_dense_bytes / 2**30:,.1f} GiB). Use "
-                "encoder.sparse(x), encoder.design_matrix(x) or LagLinear"
-            )
+        instead = "encoder.sparse(x), encoder.design_matrix(x) or LagLinear"
+        check_dense_size(
+            math.prod(x.shape[:-1]), self.n_nodes, x.element_size(), self.max_dense_bytes, instead
+        )
         index, weight = self.sparse(x)
         background = weight[..., :1].detach() * 0  # NaN weights make the whole row NaN
         return background.expand(*x.shape[:-1], self.n_nodes).scatter_add(-1, index, weight)

@@ -15,7 +15,8 @@ from ..meshing import Mesh
 from ..meshing.inputs import Floats, Ints
 from ..meshing.motion import MIN_VOLUME, hold_back, node_units
 from .basis import locator_on
-from .mesh_module import MeshModule, as_bits, from_bits
+from .mesh_module import MeshModule
+from .shared import as_bits, from_bits
 
 
 class LearnedNodes(MeshModule):

@@ -6,9 +6,9 @@ from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import as_count
-from .basis import check_tensor, evaluate
+from .basis import evaluate
 from .learned_nodes import LearnedNodes
+from .shared import MAX_OUTPUTS, as_leaf, as_size, check_tensor
 
 
 class LagLinear(LearnedNodes):
@@ -42,9 +42,7 @@ class LagLinear(LearnedNodes):
     ) -> None:
         super().__init__(mesh, outside, learn_nodes, device, dtype)
         self.sparse = sparse
-        self.out_features = as_count(out_features, "out_features")
-        if self.out_features < 1:
-            raise ValueError(f"out_features must be at least 1, not {out_features}")
+        self.out_features = as_size(out_features, "out_features", 1, MAX_OUTPUTS)
         self.weight = nn.Parameter(torch.empty((mesh.n_nodes, self.out_features), device=device, dtype=dtype))
         self.reset_parameters()
 
@@ -55,7 +53,7 @@ class LagLinear(LearnedNodes):
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., out_features], in the dtype of `weight`."""
         if isinstance(x, Proxy):
-            return self._as_leaf(x)
+            return as_leaf(self, x)
         weight = self.weight
         check_tensor(weight, "weight")
         if weight.ndim != 2 or weight.shape[0] != self.n_nodes:

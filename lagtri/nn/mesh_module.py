@@ -1,30 +1,19 @@
 """A module whose mesh travels with it."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.fx import Proxy
 
-from ..kernels.ops.register import untraced
+from ..kernels.ops.register import require
 from ..kernels.queries import Outside
 from ..meshing import Mesh
 from ..meshing.inputs import Floats, Ints
 from ..meshing.mesh import check_mesh
 from .basis import locator_on
-
-
-def as_bits(points: Floats) -> Tensor:
-    """As integers, coordinates survive code that casts a checkpoint's floats to half."""
-    return torch.tensor(points.view(np.int64), device="cpu")
-
-
-def from_bits(state: dict[str, Any], key: str) -> Floats:
-    bits = state.pop(key)
-    if bits.dtype != torch.int64:
-        raise ValueError(f"{key} must stay int64, but is {bits.dtype}: cast or average only weights")
-    return bits.numpy(force=True).view(np.float64)
+from .shared import as_bits, from_bits, is_distributed, resize
 
 
 class MeshModule(nn.Module):
@@ -65,25 +54,31 @@ class MeshModule(nn.Module):
 
     def _place(self, device: torch.device) -> None:
         self.locator = locator_on(self._mesh, self._outside, device)
+        if is_distributed():
+            # DistributedDataParallel copies the first rank's buffers, which gives away a mesh that differs.
+            first = self._first_mesh()
+            self._checksum = zlib.crc32(first.simplices.tobytes(), zlib.crc32(first.points.tobytes()))
+            self.register_buffer(
+                "_first_ranks_checksum", torch.tensor(self._checksum, device=device), persistent=False
+            )
 
     def _locator_on(self, device: torch.device) -> Tensor:
         """Parameters also change device without `.to()`, as in `functional_call` and `DataParallel`."""
+        if (checksum := self._buffers.get("_first_ranks_checksum")) is not None:
+            require(
+                checksum == self._checksum,
+                "this rank has another mesh than the first: build all from the same points",
+            )
         return (
             self.locator if device == self.locator.device else locator_on(self._mesh, self._outside, device)
         )
 
-    def _as_leaf(self, x: Proxy) -> Any:
-        """One node in a graph of `torch.fx`, which cannot trace the checks."""
-        tracer: Any = x.tracer
-        if not (path := tracer.path_of_module(self)):
-            raise ValueError("torch.fx takes this module as one node: trace a model that holds it")
-        return tracer.create_proxy("call_module", path, (x,), {})
-
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training
         # would broadcast it at every step. Only its device follows the module.
+        super()._apply(fn, recurse)
         self._place(fn(torch.empty(0, dtype=torch.int64, device=self.locator.device)).device)
-        return super()._apply(fn, recurse)
+        return self
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "locator": self.locator.new_empty(0)}
@@ -118,20 +113,7 @@ class MeshModule(nn.Module):
             raise ValueError(
                 f"the saved mesh is {mesh.dim}-D, but this module takes {self.in_features}-D queries"
             )
-        parameters = dict(self.named_parameters(recurse=False))
-        for name, parameter in parameters.items():
-            shape, saved = (mesh.n_nodes, *parameter.shape[1:]), state.get(prefix + name)
-            if saved is None or saved.shape != shape:
-                found = "none" if saved is None else tuple(saved.shape)
-                raise ValueError(
-                    f"the saved mesh needs {prefix + name} of shape {shape}, but the state has {found}"
-                )
-        for parameter in parameters.values() if mesh.n_nodes != self.n_nodes else ():
-            with untraced():
-                rows = parameter.new_zeros((mesh.n_nodes, *parameter.shape[1:]))
-            # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.
-            parameter.grad, parameter.data = None, rows.new_empty(0, dtype=torch.complex64)
-            parameter.data = rows
+        resize(self, state, prefix, lambda shape: (mesh.n_nodes, *shape[1:]))
         self._adopt(mesh)
 
     def extra_repr(self) -> str:

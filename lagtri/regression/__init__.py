@@ -1,6 +1,6 @@
 """Regression on a mesh by penalised least squares."""
 
-from .estimator import LagRegressor, load
+from .estimator import LagRegressor
 from .options import AdditiveWarning
 
-__all__ = ["AdditiveWarning", "LagRegressor", "load"]
+__all__ = ["AdditiveWarning", "LagRegressor"]

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 
 from .._files import FilePath
+from .._model_file import write_model
 from .._progress import progress
 from ..kernels.locator import layout
 from ..kernels.locator.build import locator_of
@@ -18,7 +19,6 @@ from ..meshing import Mesh
 from ..meshing.inputs import MAX_COORDINATE, Floats, as_array, as_floats, as_weights, is_tensor
 from .fitting import fit_model
 from .model import Model, Stage, Term
-from .model_file import read_model, write_model
 from .options import plan_for, rows_inside
 from .samples import independent_samples
 
@@ -160,17 +160,11 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         return self._shaped(self._model.slopes(points))
 
     def to_torch(self, dtype: "dtype | None" = None) -> "nn.Module":
-        """The fit as a trainable `LagLinear`, or a sum of them if it is additive: [..., d] -> [..., c]."""
-        import torch
-
-        from ..nn import LagLinear
-        from ..nn.additive import AdditiveLinear
+        """The fit as a trainable `LagLinear`, or a `HatLinear` if it is additive: [..., d] -> [..., c]."""
+        from .layers import as_layer
 
         check_is_fitted(self)
-        layers = [LagLinear(term.mesh, term.values.shape[1], dtype=dtype) for term in self._model.terms]
-        for layer, term in zip(layers, self._model.terms, strict=True):
-            layer.weight.data.copy_(torch.from_numpy(term.values))
-        return layers[0] if len(layers) == 1 else AdditiveLinear(layers)
+        return as_layer(self._model.terms, dtype)
 
     def save(self, path: FilePath) -> None:
         """Write the fitted model to one file, atomically. `lagtri.load` reads it.
@@ -196,28 +190,22 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         write_model(path, description, content)
 
 
-def load(path: FilePath) -> LagRegressor:
-    """Read a model that `save` or `lagtri fit --out` wrote."""
-    description, content = read_model(path)
-    try:
-        noise, terms = as_floats(content["noise"], "noise"), []
-        for i in range(description["terms"]):
-            mesh, spread = Mesh(content[f"{i}.points"], content[f"{i}.simplices"]), content.get(f"{i}.spread")
-            values = as_floats(content[f"{i}.values"], "values").reshape(mesh.n_nodes, len(noise))
-            known = (
-                None
-                if spread is None
-                else partial(np.copy, as_floats(spread, "spread").reshape(mesh.n_nodes))
-            )
-            terms.append(Term(mesh, values, known))
-        model = LagRegressor(**description["parameters"])
-        model._adopt(Model(terms, noise), description["flat"], description["order"], description["freedom"])
-        model.n_features_in_ = sum(term.mesh.dim for term in terms)
-        model.path_, model.target_names_ = list[Stage](), description["targets"]
-        if description["features"]:
-            model.feature_names_in_ = np.array(description["features"], dtype=object)
-    except (KeyError, IndexError, TypeError, ValueError) as error:
-        raise ValueError(f"{path} is damaged: its parts do not fit together ({error!r})") from None
+def restore(description: dict[str, Any], content: dict[str, Any]) -> LagRegressor:
+    """The model that `save` wrote."""
+    noise, terms = as_floats(content["noise"], "noise"), []
+    for i in range(description["terms"]):
+        mesh, spread = Mesh(content[f"{i}.points"], content[f"{i}.simplices"]), content.get(f"{i}.spread")
+        values = as_floats(content[f"{i}.values"], "values").reshape(mesh.n_nodes, len(noise))
+        known = (
+            None if spread is None else partial(np.copy, as_floats(spread, "spread").reshape(mesh.n_nodes))
+        )
+        terms.append(Term(mesh, values, known))
+    model = LagRegressor(**description["parameters"])
+    model._adopt(Model(terms, noise), description["flat"], description["order"], description["freedom"])
+    model.n_features_in_ = sum(term.mesh.dim for term in terms)
+    model.path_, model.target_names_ = list[Stage](), description["targets"]
+    if description["features"]:
+        model.feature_names_in_ = np.array(description["features"], dtype=object)
     return model
 
 

@@ -4,6 +4,7 @@ import itertools
 import math
 
 import numpy as np
+import torch
 
 
 def equation_5(points, simplices, x, tolerance=1e-11):
@@ -47,3 +48,18 @@ def boundary_measure(points, simplices):
     assert counts.max() <= 2
     edges = points[facets[counts == 1, 1:]] - points[facets[counts == 1, :1]]
     return np.linalg.svd(edges, compute_uv=False).prod(axis=1).sum() / math.factorial(edges.shape[1])
+
+
+def equation_6(x, knots, outside="nearest"):
+    """The hats [..., F, n] in plain torch, with a ghost knot beyond each end."""
+    is_outside = (x < knots[:, 0]) | (x > knots[:, -1])
+    at = x.clamp(knots[:, 0], knots[:, -1])[..., None]
+    padded = torch.cat([2 * knots[:, :1] - knots[:, 1:2], knots, 2 * knots[:, -1:] - knots[:, -2:-1]], dim=1)
+    before, after = padded[:, :-2], padded[:, 2:]
+    rising, falling = (at - before).relu() / (knots - before), (after - at).relu() / (after - knots)
+    hats = torch.minimum(rising, falling)
+    return (
+        hats
+        if outside == "nearest"
+        else hats.masked_fill(is_outside[..., None], {"zero": 0}.get(outside, np.nan))
+    )

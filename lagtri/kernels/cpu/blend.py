@@ -24,9 +24,9 @@ from ..._jit import (
 )
 from .halves import put, rounded, sum_dtype, widen
 from .memory import Operand, Strided, location, stored_as, strided
-from .threads import over_rows, run_tasks, thread_count
+from .threads import over_rows, summed_in_parts, thread_count
 
-MAX_WIDTH = 128  # room for cubic elements in six dimensions
+_UNROLLED = 8  # pairs of a row, up to which the blend is compiled for their number
 _AHEAD = 8  # rows between the prefetch of a table's row and its use
 _LINE = 16  # items in a cache line, or a few
 
@@ -58,7 +58,7 @@ def blend_block(
             put(out, row, _blend_item(slots, shift(index, row * width), shift(weight, row * width), table, 1))
         return
     # Local copies cannot alias the output.
-    factors, starts = stack_like(MAX_WIDTH, weight), stack(MAX_WIDTH, np.int64)
+    factors, starts = stack_like(_UNROLLED, weight), stack(_UNROLLED, np.int64)
     for row in range(count):
         nodes, signs = shift(index, row * width), 0
         for k in range(width):
@@ -85,6 +85,28 @@ def _blend_rows(
     nodes, weights = shift(pointer_to(index, np.int32), first), shift(pointer_to(weight, dtype), first)
     result = shift(address(out), start * channels)
     blend_block(slots, stop - start, nodes, weights, pointer_to(table, out.dtype), channels, result)
+
+
+@kernel
+def _blend_wide_rows(
+    start: int, stop: int, width: int, index: int, weight: int, dtype: np.dtype, table: int, out: NDArray
+) -> None:
+    nodes, weights, channels = pointer_to(index, np.int32), pointer_to(weight, dtype), out.shape[1]
+    spare = np.empty(channels + _LINE, dtype)
+    for row in range(start, stop):
+        sums = address(spare)
+        for c in range(channels):
+            sums[c] = 0
+        for at in range(row * width, (row + 1) * width):
+            values, factor, is_real = (
+                shift(pointer_to(table, out.dtype), nodes[at] * channels),
+                weights[at],
+                nodes[at] >= 0,
+            )
+            for c in range(channels):
+                sums[c] += factor * (widen(values[c]) if is_real else np.float32(0))
+        for c in range(channels):
+            put(address(out), row * channels + c, sums[c])
 
 
 @inline
@@ -171,11 +193,12 @@ def _row_dot_rows(
 def blend(index: Operand, weight: Operand, table: Operand) -> NDArray:
     """out[q] = sum over k of weight[q, k] * table[index[q, k]]."""
     (count, width), channels = index.shape, table.shape[1]
-    if not 2 <= width <= MAX_WIDTH:
-        raise ValueError(f"a blend takes 2 to {MAX_WIDTH} pairs a row, not {width}")
     out = np.empty((count, channels), stored_as(table.dtype))
-    pairs = tuple(range(width - 1)), location(index), location(weight), stored_as(weight.dtype)
-    over_rows(_blend_rows, count, channels + width, *pairs, location(table), out)
+    operands = location(index), location(weight), stored_as(weight.dtype), location(table), out
+    if 2 <= width <= _UNROLLED:
+        over_rows(_blend_rows, count, channels + width, tuple(range(width - 1)), *operands)
+    else:
+        over_rows(_blend_wide_rows, count, width * (1 + channels // 8), width, *operands)
     return out
 
 
@@ -185,26 +208,11 @@ def scatter(index: Operand, weight: Operand, rows: Operand, n_nodes: int) -> NDA
     operands = width, location(index), location(weight), strided(rows), dtype
     total = np.zeros((n_nodes, channels), sum_dtype(dtype))
     threads = thread_count(count * (channels + width))
-    if not total.size:
-        return rounded(total, dtype)
-    if threads == 1:
-        _scatter_rows(0, count, 0, n_nodes, *operands, total)
-        return rounded(total, dtype)
-
-    # Threads share out the rows if a table for each is small beside the pairs, and else the nodes.
-    copies = min(threads, 1 + count * width // total.size)
-    ranges = threads // copies if channels >= _LINE else 1
-    sums = [total, *(np.zeros_like(total) for _ in range(copies - 1))]
-
-    def task(ticket: int) -> None:
-        copy, part = divmod(ticket, ranges)
-        start, stop = copy * count // copies, (copy + 1) * count // copies
-        low, high = part * n_nodes // ranges, (part + 1) * n_nodes // ranges
-        _scatter_rows(start, stop, low, high, *operands, sums[copy])
-
-    run_tasks(task, copies * ranges, copies * ranges)
-    for other in sums[1:]:
-        total += other
+    if total.size:
+        # Threads share out the rows if a table for each is small beside the pairs, and else the nodes.
+        copies = min(threads, 1 + count * width // total.size)
+        ranges = threads // copies if channels >= _LINE else 1
+        summed_in_parts(_scatter_rows, count, copies, n_nodes, ranges, operands, (total,))
     return rounded(total, dtype)
 
 

@@ -22,18 +22,29 @@ def sum_dtype(dtype: np.dtype) -> np.dtype:
     return _FLOAT32 if dtype.itemsize == 2 else dtype
 
 
+def summed_in(item: Any) -> Any:
+    """`sum_dtype`, for Numba's types."""
+    return numba.float32 if item.bitwidth == 16 else item
+
+
+def widened(builder: Any, value: Any, item: Any) -> Any:
+    """The code of `widen`, for an item or a vector of them."""
+
+    def like(kind: Any) -> Any:
+        return ir.VectorType(kind, value.type.count) if isinstance(value.type, ir.VectorType) else kind
+
+    if item == numba.uint16:
+        return builder.fpext(builder.bitcast(value, like(ir.HalfType())), like(ir.FloatType()))
+    if item == numba.int16:
+        bits = builder.shl(builder.zext(value, like(_BITS32)), like(_BITS32)(16))
+        return builder.bitcast(bits, like(ir.FloatType()))
+    return value
+
+
 @intrinsic
 def widen(_: Any, item: Any) -> Any:
     """A stored item as a float32 or float64."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        if item == numba.uint16:
-            return builder.fpext(builder.bitcast(args[0], ir.HalfType()), ir.FloatType())
-        if item == numba.int16:
-            return builder.bitcast(builder.shl(builder.zext(args[0], _BITS32), _BITS32(16)), ir.FloatType())
-        return args[0]
-
-    return (numba.float32 if item.bitwidth == 16 else item)(item), generate
+    return summed_in(item)(item), lambda context, builder, signature, args: widened(builder, args[0], item)
 
 
 @intrinsic
@@ -52,8 +63,7 @@ def put(_: Any, target: Any, at: Any, value: Any) -> Any:
             item = builder.trunc(builder.select(is_nan, _BITS32(0x7FC0), upper), _BITS16)
         builder.store(item, builder.gep(args[0], [args[1]]))
 
-    summed = numba.float32 if target.dtype.bitwidth == 16 else target.dtype
-    return numba.void(target, numba.intp, summed), generate
+    return numba.void(target, numba.intp, summed_in(target.dtype)), generate
 
 
 @kernel

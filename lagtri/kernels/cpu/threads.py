@@ -14,6 +14,8 @@ from functools import cache
 from typing import Any
 
 import numba
+import numpy as np
+from numpy.typing import NDArray
 
 # Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
 _MIN_SHARE = 2**17
@@ -75,3 +77,32 @@ def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: 
     # Several ranges a thread even out queries of unequal cost.
     count = min(8 * threads, rows * work_per_row // _MIN_SHARE)
     run_tasks(lambda i: kernel(i * rows // count, (i + 1) * rows // count, *args), count, threads)
+
+
+def summed_in_parts(
+    kernel: Callable[..., None],
+    rows: int,
+    copies: int,
+    items: int,
+    ranges: int,
+    args: tuple,
+    sums: tuple[NDArray, ...],
+) -> None:
+    """Call kernel(start, stop, low, high, *args, *sums) on `copies` x `ranges` parts of rows x items.
+
+    The kernel adds to the sums, and ranges of items must not meet there. Each range of rows gets a copy.
+    """
+    if copies * ranges == 1:
+        kernel(0, rows, 0, items, *args, *sums)
+        return
+    parts = [sums, *([np.zeros_like(total) for total in sums] for _ in range(copies - 1))]
+
+    def task(ticket: int) -> None:
+        copy, part = divmod(ticket, ranges)
+        start, stop = copy * rows // copies, (copy + 1) * rows // copies
+        kernel(start, stop, part * items // ranges, (part + 1) * items // ranges, *args, *parts[copy])
+
+    run_tasks(task, copies * ranges, copies * ranges)
+    for other in parts[1:]:
+        for total, part in zip(sums, other, strict=True):
+            total += part

@@ -1,7 +1,19 @@
 """The differentiable operators, of any order and in both modes. Callers validate."""
 
 from .blend import blend, row_dot, scatter
+from .hat import hat_backward, hat_blend, hat_encode, hat_pairs
 from .locate import interpolate, locate
 from .slope import slope
 
-__all__ = ["blend", "interpolate", "locate", "row_dot", "scatter", "slope"]
+__all__ = [
+    "blend",
+    "hat_backward",
+    "hat_blend",
+    "hat_encode",
+    "hat_pairs",
+    "interpolate",
+    "locate",
+    "row_dot",
+    "scatter",
+    "slope",
+]

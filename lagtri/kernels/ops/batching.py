@@ -9,9 +9,9 @@ def stacked(tensor: Tensor, dim: int | None, size: int) -> Tensor:
     return (tensor.expand(size, *tensor.shape) if dim is None else tensor.movedim(dim, 0)).flatten(0, 1)
 
 
-def side_by_side(matrix: Tensor, dim: int) -> Tensor:
+def side_by_side(matrix: Tensor, dim: int | None, size: int) -> Tensor:
     """[m, size * c]: the members of a batch as channels."""
-    return matrix.movedim(dim, 1).flatten(1)
+    return matrix.repeat(1, size) if dim is None else matrix.movedim(dim, 1).flatten(1)
 
 
 def member_shape(tensor: Tensor, dim: int | None) -> list[int]:

@@ -87,7 +87,7 @@ def _stacked_index(index: Tensor, dim: int | None, table: Tensor, table_dim: int
 def batched_blend(info: Any, dims: Dims, index: Tensor, weight: Tensor, table: Tensor) -> tuple[Tensor, int]:
     size, count = info.batch_size, member_shape(index, dims[0])[0]
     if dims[0] is None and dims[1] is None and dims[2] is not None:
-        out = blend(index, weight, side_by_side(table, dims[2]))
+        out = blend(index, weight, side_by_side(table, dims[2], size))
         return out.unflatten(1, (size, member_shape(table, dims[2])[1])), 1
     index, table = _stacked_index(index, dims[0], table, dims[2], size)
     return blend(index, stacked(weight, dims[1], size), table).unflatten(0, (size, count)), 0
@@ -98,7 +98,7 @@ def _batched_scatter(
 ) -> tuple:
     size = info.batch_size
     if dims[0] is None and dims[1] is None and dims[2] is not None:
-        out = scatter(index, weight, side_by_side(rows, dims[2]), n_nodes)
+        out = scatter(index, weight, side_by_side(rows, dims[2], size), n_nodes)
         return out.unflatten(1, (size, member_shape(rows, dims[2])[1])), 1
     index = into_stacked(index, dims[0], size, n_nodes)
     out = scatter(index, stacked(weight, dims[1], size), stacked(rows, dims[2], size), size * n_nodes)

@@ -96,7 +96,7 @@ def _batched_locate(
     refuse_batched_mesh(dims[0], dims[4])
     size, count = info.batch_size, member_shape(x, dims[1])[0]
     if dims[1] is None and dims[3] is not None:
-        out, *pairs = locate(locator, x, rule, side_by_side(table, dims[3]), nodes)
+        out, *pairs = locate(locator, x, rule, side_by_side(table, dims[3], size), nodes)
         return (out.unflatten(1, (size, member_shape(table, dims[3])[1])), *pairs), (1, None, None, None)
     shared = table if dims[3] is None else table.new_empty((0, 0))  # it still sets the weights' dtype
     results = locate(locator, stacked(x, dims[1], size), rule, shared, nodes)

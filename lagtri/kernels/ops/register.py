@@ -36,7 +36,7 @@ _SPECIAL_KEYS = ~reduce(
 def _is_unobserved(args: tuple) -> bool:
     """Whether no transform, mode, tracer, profiler or tensor subclass has to see a call."""
     keys = torch._C._dispatch_tls_local_include_set().raw_repr()
-    for value in args[1:]:  # the first holds integers, which are special only under a transform or mode
+    for value in args:
         if isinstance(value, Tensor):
             keys |= torch._C._dispatch_keys(value).raw_repr()
     return not (keys & _SPECIAL_KEYS or has_torch_function(args) or torch.autograd._profiler_enabled())

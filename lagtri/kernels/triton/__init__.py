@@ -4,7 +4,20 @@ Each lane works on one query. A vector of d numbers is a tuple of d tensors, whi
 """
 
 from .blend import blend, row_dot, scatter
+from .hat_blend import hat_backward, hat_blend
+from .hat_search import hat_encode, hat_pairs
 from .locate import interpolate, locate
 from .slope import slope
 
-__all__ = ["blend", "interpolate", "locate", "row_dot", "scatter", "slope"]
+__all__ = [
+    "blend",
+    "hat_backward",
+    "hat_blend",
+    "hat_encode",
+    "hat_pairs",
+    "interpolate",
+    "locate",
+    "row_dot",
+    "scatter",
+    "slope",
+]

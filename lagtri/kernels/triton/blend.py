@@ -12,9 +12,16 @@ from .launch import THREADS, launch, offsets, program_rows, steps_of
 
 _TILE_BYTES = 4096  # rows x channels of a program: two 16-byte loads a thread
 _MAX_TILE = 128
+_UNROLLED = tl.constexpr(4)  # pairs of a row; hat bases have hundreds
 # Atomics on a small table would queue up, so programs spread them over copies of about this size in all.
 _SPREAD_ITEMS = 2**18
 _ORDERED_ITEMS = 2**24  # bounds the products that a deterministic scatter holds at a time
+
+
+@triton.jit
+def widen(values: tl.tensor) -> tl.tensor:
+    """In the dtype that they are summed in."""
+    return values.to(tl.float64 if values.dtype == tl.float64 else tl.float32)
 
 
 @triton.jit
@@ -45,16 +52,29 @@ def _load_tile(
 ) -> tl.tensor:
     """The tile, in the dtype that it is summed in."""
     addresses, present = _tile(matrix, steps, rows, mask, first, CHANNELS, TILE)
-    values = tl.load(addresses, present, other=0.0)
-    return values.to(tl.float64 if values.dtype == tl.float64 else tl.float32)
+    return widen(tl.load(addresses, present, other=0.0))
 
 
 @triton.jit
-def _load_pairs(pairs: tl.tensor, rows: tl.tensor, mask: tl.tensor, WIDTH: tl.constexpr) -> tl.tuple:
-    result = ()
-    for k in tl.static_range(WIDTH):
-        result += (tl.load(pairs + rows * WIDTH + k, mask, other=-1),)
-    return result
+def _store_tile(
+    out: tl.tensor,
+    values: tl.tensor,
+    rows: tl.tensor,
+    mask: tl.tensor,
+    first: tl.tensor,
+    CHANNELS: tl.constexpr,
+    TILE: tl.constexpr,
+) -> None:
+    addresses, present = _tile(out, None, rows, mask, first, CHANNELS, TILE)
+    tl.store(addresses, values, present, eviction_policy="evict_first")  # the cache is for the table
+
+
+@triton.jit
+def _load_pair(
+    index: tl.tensor, weight: tl.tensor, rows: tl.tensor, mask: tl.tensor, k: tl.tensor, WIDTH: tl.constexpr
+) -> tl.tuple:
+    at = rows * WIDTH + k
+    return tl.load(index + at, mask, other=-1), tl.load(weight + at, mask, other=0.0)[:, None]
 
 
 @triton.jit
@@ -74,8 +94,7 @@ def blend_rows(
         for k in tl.static_range(WIDTH):
             values = _load_tile(table, None, nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
             total += weights[k][:, None] * values
-        addresses, present = _tile(out, None, rows, mask, first, CHANNELS, TILE)
-        tl.store(addresses, total, present, eviction_policy="evict_first")  # the cache is for the table
+        _store_tile(out, total, rows, mask, first, CHANNELS, TILE)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -91,8 +110,12 @@ def blend_kernel(
     BLOCK: tl.constexpr,
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
-    nodes, weights = _load_pairs(index, rows, mask, WIDTH), _load_pairs(weight, rows, mask, WIDTH)
-    blend_rows(nodes, weights, table, out, rows, mask, WIDTH, CHANNELS, TILE)
+    for first in range(0, CHANNELS, TILE):
+        total = tl.zeros((BLOCK, TILE), weight.dtype.element_ty)
+        for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
+            node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
+            total += factor * _load_tile(table, None, node, node >= 0, first, CHANNELS, TILE)
+        _store_tile(out, total, rows, mask, first, CHANNELS, TILE)
 
 
 @triton.jit(do_not_specialize=["n_nodes", "copies", "count"])
@@ -111,13 +134,13 @@ def scatter_kernel(
     BLOCK: tl.constexpr,
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
-    nodes, weights = _load_pairs(index, rows, mask, WIDTH), _load_pairs(weight, rows, mask, WIDTH)
     copy_start = (tl.program_id(0) % copies) * n_nodes
     for first in range(0, CHANNELS, TILE):
         values = _load_tile(source, steps, rows, mask, first, CHANNELS, TILE)
-        for k in tl.static_range(WIDTH):
-            addresses, present = _tile(out, None, copy_start + nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
-            tl.atomic_add(addresses, weights[k][:, None] * values, present, sem="relaxed")
+        for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
+            node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
+            addresses, present = _tile(out, None, copy_start + node, node >= 0, first, CHANNELS, TILE)
+            tl.atomic_add(addresses, factor * values, present, sem="relaxed")
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -161,12 +184,17 @@ def blend(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
     return out
 
 
+def spread_copies(table_items: int, rows_per_node: int) -> int:
+    """Over how many copies of a table the programs spread their atomics."""
+    return max(1, min(_SPREAD_ITEMS // (table_items or 1), rows_per_node // 16))
+
+
 def scatter(index: Tensor, weight: Tensor, rows: Tensor, n_nodes: int) -> Tensor:
     count, channels = rows.shape
     if torch.are_deterministic_algorithms_enabled():
         return _scatter_in_order(index, weight, rows, n_nodes)
     block, constants = _tiling(index, rows)
-    copies = max(1, min(_SPREAD_ITEMS // (n_nodes * channels or 1), count // (16 * n_nodes or 1)))
+    copies = spread_copies(n_nodes * channels, count // (n_nodes or 1))
     sums = weight.new_zeros((copies * n_nodes, channels))
     launch(
         scatter_kernel, count, block, index, weight, rows, steps_of(rows), sums, n_nodes, copies, **constants

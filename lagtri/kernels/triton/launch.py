@@ -12,22 +12,27 @@ _INTERPRETER_BLOCK = 1024  # the interpreter's cost is per program
 _SEARCH_REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
 
 
-def launch(kernel: Any, rows: int, block: int | None, *args: Any, **constants: Any) -> None:
+def launch(kernel: Any, rows: int, block: int | None, *args: Any, columns: int = 1, **constants: Any) -> None:
     """Run a kernel over `rows` on the device of its first argument, in programs of `block` rows.
 
     None means one warp with a row on each lane: loops that vote on when to stop then need no barrier.
+    `columns` is the size of the grid's second axis.
     """
     if rows == 0:
         return
     # Fused multiply-adds would make the weights at a node inexact (meshing/factors.py).
-    options = {"BLOCK": _INTERPRETER_BLOCK, "num_warps": 4 if block else 1, "enable_fp_fusion": False}
+    options = {
+        "BLOCK": min(_INTERPRETER_BLOCK, triton.next_power_of_2(rows)),
+        "num_warps": 4 if block else 1,
+        "enable_fp_fusion": False,
+    }
     with torch.cuda.device_of(args[0]):
         if not triton.knobs.runtime.interpret:
             target = triton.runtime.driver.active.get_current_target()
             options["BLOCK"] = block or target.warp_size
             if block is None and target.backend == "cuda":
                 options["maxnreg"] = _SEARCH_REGISTERS
-        kernel[(triton.cdiv(rows, options["BLOCK"]),)](*args, rows, **constants, **options)
+        kernel[(triton.cdiv(rows, options["BLOCK"]), columns)](*args, rows, **constants, **options)
 
 
 def steps_of(matrix: Tensor) -> tuple[int, ...] | None:

@@ -10,7 +10,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from .._files import FilePath, write_atomically
+from ._files import FilePath, write_atomically
 
 VERSION = 1
 

@@ -1,0 +1,194 @@
+"""A module whose knots travel with it, and can be learned."""
+
+import math
+from typing import Any, Self
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+
+from ..kernels.queries import Outside, rule_for
+from ..meshing.inputs import as_array, as_floats
+from .knots import in_precision, quantiles, spread_apart, stretched
+from .shared import as_bits, as_size, check_device, check_tensor, from_bits, resize
+
+MAX_FEATURES, MAX_NODES = 2**17, 2**20
+
+
+class KnotModule(nn.Module):
+    """Knots follow `.to()`, are part of the `state_dict`, and keep the precision that they need.
+
+    They are the buffer `knots` or, if learned, `start_knots` moved by the parameter `knot_stretch`.
+    """
+
+    knot_stretch: nn.Parameter | None
+
+    def __init__(
+        self,
+        in_features: int,
+        n_nodes: int,
+        outside: Outside,
+        learn_knots: bool,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
+    ) -> None:
+        super().__init__()
+        rule_for(outside)
+        self.outside, self.learn_knots = outside, bool(learn_knots)
+        self.in_features = as_size(in_features, "in_features", 1, MAX_FEATURES)
+        self.n_nodes = self._as_node_count(n_nodes)
+        self._key = "start_knots" if learn_knots else "knots"
+        self._buffers[self._key] = self._even_knots(dtype or torch.get_default_dtype()).to(
+            device or torch.get_default_device()
+        )
+        self.register_parameter("knot_stretch", None)
+        if learn_knots:
+            dtype = torch.promote_types(dtype or torch.get_default_dtype(), torch.float32)
+            self.knot_stretch = nn.Parameter(
+                torch.zeros(in_features, n_nodes - 1, device=device, dtype=dtype)
+            )
+
+    def _as_node_count(self, n_nodes: int) -> int:
+        return as_size(n_nodes, "n_nodes", 2, min(MAX_NODES, 2**30 // self.in_features))
+
+    def _even_knots(self, dtype: torch.dtype) -> Tensor:
+        even = torch.linspace(0, 1, self.n_nodes, dtype=torch.float64, device="cpu")
+        return in_precision(even[None], dtype).repeat(self.in_features, 1)
+
+    @property
+    def _stored(self) -> Tensor:
+        return self._buffers[self._key]  # type: ignore[return-value]
+
+    @property
+    def knots(self) -> Tensor:
+        """[F, n], strictly increasing along each row; differentiable if they are learned."""
+        start = self._stored
+        return stretched(start, self.knot_stretch).to(start.dtype) if self.learn_knots else start  # type: ignore[arg-type]
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "knots" and isinstance(value, nn.Parameter):
+            raise TypeError("an optimiser would reorder the knots: pass learn_knots=True to train them")
+        if name == "knots" and not (isinstance(value, Tensor) and not self.learn_knots):
+            self.set_knots(value)
+        else:
+            super().__setattr__(name, value)
+
+    def set_knots(self, knots: ArrayLike | Tensor) -> Self:
+        """Take increasing knots [F, n], or [n] for all features. The weights stay as they are."""
+        given, shape = torch.tensor(as_floats(knots, "knots"), device="cpu"), (self.in_features, self.n_nodes)
+        if given.shape not in (shape, shape[1:]):
+            raise ValueError(f"knots must have shape {shape} or {shape[1:]}, but have {tuple(given.shape)}")
+        old = self._stored
+        if old.is_meta:
+            raise ValueError("a module on the meta device holds no knots: call to_empty() first")
+        new = in_precision(given.expand(shape), old.dtype)
+        with torch.no_grad():
+            # In place where possible, since captured graphs hold the tensor.
+            self._buffers[self._key] = (
+                old.copy_(new) if new.dtype == old.dtype else new.contiguous().to(old.device)
+            )
+        KnotModule.reset_parameters(self)
+        return self
+
+    def fit_knots(self, x: ArrayLike | Tensor) -> Self:
+        """Put each feature's knots at the quantiles of its finite values in x [..., F]."""
+        data = as_array(x)
+        data = data if data.dtype.kind == "f" else as_floats(x, "x")
+        self._check_shape(data.shape)
+        knots = np.empty((self.in_features, self.n_nodes))
+        for feature in range(self.in_features):
+            column = data[..., feature].flatten()
+            if not (finite := np.isfinite(column)).any():
+                raise ValueError(f"feature {feature} of x has no finite value to place knots by")
+            knots[feature] = quantiles(column[finite], self.n_nodes)
+        return self.set_knots(spread_apart(knots))
+
+    def reset_parameters(self) -> None:
+        if self.knot_stretch is not None:
+            nn.init.zeros_(self.knot_stretch)
+
+    def _check_shape(self, shape: tuple[int, ...]) -> None:
+        if len(shape) == 0 or shape[-1] != self.in_features:
+            hint = ". For one feature, pass x[..., None]" if self.in_features == 1 else ""
+            raise ValueError(f"x must have shape [..., {self.in_features}], but has {tuple(shape)}{hint}")
+
+    def _operands(self, x: Tensor, exact: bool = False) -> tuple[Tensor, Tensor, int]:
+        """Rows [q, F] and knots of one dtype, float64 if either has it or if `exact`; and the rule."""
+        check_tensor(x, "x")
+        self._check_shape(x.shape)
+        knots = self.knots
+        if knots.shape != (self.in_features, self.n_nodes):
+            raise ValueError(
+                f"knots must have shape {(self.in_features, self.n_nodes)}, but have {tuple(knots.shape)}"
+            )
+        check_device(x, knots, "the knots")
+        rows = x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), self.in_features)
+        dtype = torch.float64 if exact or torch.float64 in (x.dtype, knots.dtype) else torch.float32
+        return (
+            rows if x.dtype == dtype else rows.to(dtype),
+            knots if knots.dtype == dtype else knots.to(dtype),
+            rule_for(self.outside),
+        )
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        knots, stretch = self._stored, self.knot_stretch
+
+        def keeping_geometry(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            if tensor is knots and result is not knots and not result.is_meta:  # `to_empty` keeps them too
+                return (
+                    self._even_knots(result.dtype) if knots.is_meta else in_precision(knots, result.dtype)
+                ).to(result.device)
+            is_geometry = tensor is knots or (
+                stretch is not None and (tensor is stretch or tensor is stretch.grad)
+            )
+            return tensor.to(result.device) if is_geometry and result.itemsize < 4 else result
+
+        return super()._apply(keeping_geometry, recurse)
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination[prefix + "knot_bits"] = as_bits(self._stored)
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, metadata: Any, *rest: Any) -> None:
+        key, exact = (
+            prefix + self._key,
+            from_bits(state, prefix + "knot_bits") if prefix + "knot_bits" in state else None,
+        )
+        if self.learn_knots and prefix + "knots" in state:  # the state of a layer with fixed knots is a start
+            state[key] = state.pop(prefix + "knots")
+            state[prefix + "knot_stretch"] = torch.zeros_like(state[key][..., 1:], dtype=self._stored.dtype)
+        if not self.learn_knots and prefix + "start_knots" in state:  # and the other way round, its end
+            start = state.pop(prefix + "start_knots")
+            start = start if exact is None else torch.tensor(exact, device=start.device)
+            state[key] = stretched(start, state.pop(prefix + "knot_stretch"))
+        if key in state:
+            saved = state[key]
+            # The bits count only if the knots are those bits, rounded by a cast of the checkpoint.
+            if exact is not None and torch.equal(
+                (bits := torch.tensor(exact, device=saved.device)).to(saved.dtype), saved
+            ):
+                saved = bits
+            state[key] = self._adopt(saved, state, prefix)
+        super()._load_from_state_dict(state, prefix, metadata, *rest)
+
+    def _adopt(self, saved: Tensor, state: dict[str, Any], prefix: str) -> Tensor:
+        """Make room for saved knots, which may be more, fewer or more precise. Returns them, checked."""
+        if saved.ndim != 2 or len(saved) != self.in_features:
+            raise ValueError(
+                f"the saved knots have shape {tuple(saved.shape)}, but this has {self.in_features} features"
+            )
+        n_nodes, old = self._as_node_count(saved.shape[1]), self._stored
+        knots = in_precision(saved, old.dtype)
+        if n_nodes != self.n_nodes:
+            more = n_nodes - self.n_nodes
+            resize(self, state, prefix, lambda shape: (shape[0], shape[1] + more, *shape[2:]))
+            self.n_nodes = n_nodes
+        if (knots.shape, knots.dtype) != (old.shape, old.dtype):
+            self._buffers[self._key] = torch.empty_like(knots, device=old.device)
+        return knots
+
+    def extra_repr(self) -> str:
+        text = f"in_features={self.in_features}, n_nodes={self.n_nodes}, outside={self.outside!r}"
+        return text + ", learn_knots=True" * self.learn_knots

@@ -1,0 +1,97 @@
+"""What the mesh modules and the hat modules have in common: checks, tracing and saved state."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.fx import Proxy
+
+from ..kernels.ops.register import untraced
+from ..meshing.inputs import Floats, as_count
+
+_FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
+MAX_OUTPUTS = 2**22
+
+
+def as_size(value: Any, name: str, least: int, most: int) -> int:
+    size = as_count(value, name)
+    if not least <= size <= most:
+        bound = f"at least {least}" if size < least else f"at most {most:,}"
+        raise ValueError(f"{name} must be {bound}, not {size:,}")
+    return size
+
+
+def check_tensor(tensor: Tensor, name: str) -> None:
+    if not isinstance(tensor, Tensor):
+        raise TypeError(f"{name} must be a tensor, not {type(tensor).__name__}: use torch.as_tensor({name})")
+    if tensor.dtype not in _FLOATS:
+        raise TypeError(
+            f"{name} must have dtype float16, bfloat16, float32 or float64, but has {tensor.dtype}"
+        )
+    if tensor.layout is not torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
+    if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
+        raise ValueError(f"{name} is on device {tensor.device}, but lagtri runs on cpu and cuda")
+
+
+def check_device(x: Tensor, other: Tensor, name: str) -> None:
+    if x.device != other.device:
+        raise ValueError(
+            f"x is on device {x.device}, but {name} are on {other.device}: move one of them with .to()"
+        )
+
+
+def check_dense_size(count: int, n_nodes: int, itemsize: int, limit: int, instead: str) -> None:
+    if not torch.compiler.is_compiling() and (size := count * n_nodes * itemsize) > limit:
+        raise MemoryError(
+            f"a dense encoding of {count:,} queries on {n_nodes:,} nodes takes {size / 2**30:,.1f} "
+            f"GiB of memory, above max_dense_bytes ({limit / 2**30:,.1f} GiB). Use {instead}"
+        )
+
+
+def is_distributed() -> bool:
+    return torch.distributed.is_available() and torch.distributed.is_initialized()
+
+
+def as_leaf(module: nn.Module, x: Proxy) -> Any:
+    """One node in a graph of `torch.fx`, which cannot trace the checks."""
+    tracer: Any = x.tracer
+    if not (path := tracer.path_of_module(module)):
+        raise ValueError("torch.fx takes this module as one node: trace a model that holds it")
+    return tracer.create_proxy("call_module", path, (x,), {})
+
+
+def as_bits(points: Floats | Tensor) -> Tensor:
+    """As integers, coordinates survive code that casts a checkpoint's floats to half."""
+    copy = points.detach().clone() if isinstance(points, Tensor) else torch.tensor(points, device="cpu")
+    return copy.double().view(torch.int64)
+
+
+def from_bits(state: dict[str, Any], key: str) -> Floats:
+    bits = state.pop(key)
+    if bits.dtype != torch.int64:
+        raise ValueError(f"{key} must stay int64, but is {bits.dtype}: cast or average only weights")
+    return bits.numpy(force=True).view(np.float64)
+
+
+def resize(
+    module: nn.Module, state: dict[str, Any], prefix: str, new_shape: Callable[[torch.Size], tuple]
+) -> None:
+    """Give a module's own parameters the shapes that saved nodes call for, if the state has them so."""
+    parameters = dict(module.named_parameters(recurse=False))
+    for name, parameter in parameters.items():
+        shape, saved = new_shape(parameter.shape), state.get(prefix + name)
+        if saved is None or saved.shape != shape:
+            found = "none" if saved is None else tuple(saved.shape)
+            raise ValueError(
+                f"the saved nodes need {prefix + name} of shape {shape}, but the state has {found}"
+            )
+    for parameter in parameters.values():
+        if (shape := new_shape(parameter.shape)) != parameter.shape:
+            with untraced():
+                rows = parameter.new_zeros(shape)
+            # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.
+            parameter.grad, parameter.data = None, rows.new_empty(0, dtype=torch.complex64)
+            parameter.data = rows
