@@ -72,7 +72,7 @@ def classes(epochs: int, seeds: range) -> None:
         f"{x.shape[1] * NODES * 10:,}",
         summary([accuracy(seed) for seed in seeds]),
     )
-    # The filters are linear, so a linear model gains nothing from them. It gets its best penalty on the test set.
+    # Linear filters add nothing to a linear model. It gets its best penalty on the test set.
     pixels, test_pixels = (part.flatten(1).numpy() for part in (images, test_images))
     model = LogisticRegression(max_iter=1000, warm_start=True)
     best = max(
