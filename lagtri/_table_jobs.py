@@ -8,17 +8,15 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from ._console import say
+from ._console import column_names, say
 from .kernels.arrays import cells_and_pairs
-from .meshing.duplicates import number_rows
 from .meshing.inputs import check_choice
 from .regression import LagRegressor
 from .regression.search import PILOT_DIMS
-from .tables import read_columns
+from .tables import list_columns, read_columns
 from .tables.cells import refuse_cells
 from .tables.write import ENDINGS
 
-_MIN_ROWS = 10
 _MAX_GRID_POINTS = 20_000_000
 _SHOWN_TARGETS = 8
 
@@ -44,6 +42,25 @@ def complete_rows(path: Path, names: list[str], decimal: str | None) -> pd.DataF
     return complete
 
 
+def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> list[str]:
+    """The inputs, and then the target."""
+    if x is None and y is None:
+        if len(names := list_columns(path)) not in (2, 3):
+            listed = (
+                f"the columns {', '.join(map(repr, names[:40]))}"
+                if names
+                else "no header that is plain to see"
+            )
+            raise ValueError(f"{path} has {listed}: name one or two with --x, and one with --y")
+        return names
+    inputs, targets = column_names(x or [], "--x"), column_names(y or [], "--y")
+    if len(inputs) > 2 or len(targets) > 1:
+        raise ValueError(
+            f"the explorer takes one or two inputs and one target, not {len(inputs)} and {len(targets)}"
+        )
+    return inputs + targets
+
+
 def check_model_path(path: Path | None) -> None:
     if path and path.suffix.lower() in ENDINGS:
         raise ValueError(f"--out of fit is a model, but {path} is named like a table: try {path.stem}.lagtri")
@@ -53,16 +70,6 @@ def weight_column(table: pd.DataFrame) -> np.ndarray:
     """The last column."""
     refuse_cells(table.iloc[:, -1:] < 0, table.iloc[:, -1:], "is a negative weight")
     return table.iloc[:, -1].to_numpy()
-
-
-def choose_held_out(table: pd.DataFrame, seed: int) -> np.ndarray:
-    """A fifth. Copies of a row stay together, or the error would be that on rows the fit has seen."""
-    number, distinct = number_rows(table.to_numpy())
-    if len(distinct) < _MIN_ROWS and len(table) < 10 * _MIN_ROWS:
-        raise ValueError(f"there are {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}")
-    if len(distinct) < len(table) / 10:  # columns with few levels repeat by chance
-        number = np.arange(len(table))
-    return np.random.default_rng(seed).permutation(number.max() + 1)[number] <= number.max() // 5
 
 
 def fit_and_report(

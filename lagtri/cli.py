@@ -41,6 +41,7 @@ def fit(
     """
     with plain_messages():
         from . import _table_jobs as jobs
+        from .meshing.duplicates import held_out_fifth
 
         check_outputs([data], out, plot)
         jobs.check_model_path(out)
@@ -49,7 +50,9 @@ def fit(
         given, wanted = table.iloc[:, : len(inputs)], table.iloc[:, len(inputs) : len(inputs) + len(targets)]
         counts = jobs.weight_column(table) if weights else None
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
-        jobs.fit_and_report(given, wanted, counts, jobs.choose_held_out(table, seed), out, plot, **options)
+        jobs.fit_and_report(
+            given, wanted, counts, held_out_fifth(table.to_numpy(), seed), out, plot, **options
+        )
 
 
 @app.command()
@@ -167,6 +170,40 @@ def mesh(
 
             write_mesh_picture(plot, result, points, source.name)
             say(f"wrote {plot}")
+
+
+@app.command()
+def explore(
+    data: Annotated[
+        Path | None, typer.Argument(help=f"{_TABLES} Without one, the paper's data sets.")
+    ] = None,
+    x: Annotated[
+        list[str] | None, typer.Option(help="One or two input columns, with a comma between.")
+    ] = None,
+    y: Annotated[list[str] | None, typer.Option(help="The column to predict.")] = None,
+    out: Annotated[Path | None, typer.Option(help="Where the Save button writes.", dir_okay=False)] = None,
+    decimal: Decimal = None,
+) -> None:
+    """Fit by hand, in a window: slide the nodes and smoothing, click to refine, drag nodes.
+
+    A table of two or three columns needs no --x and --y: the last is predicted from the others.
+    """
+    with plain_messages():
+        from . import _table_jobs as jobs
+        from .viz.explorer.window import can_interact, explore
+
+        check_outputs([data], out)
+        jobs.check_model_path(out)
+        if data is None and (x or y):
+            raise ValueError("--x and --y name the columns of a table: give its file too")
+        table = None if data is None else jobs.complete_rows(data, jobs.explored_columns(data, x, y), decimal)
+        if not can_interact():
+            raise ValueError(
+                "cannot open a window: there is no display, or no GUI toolkit (pip install PySide6). Instead, "
+                "draw a picture with `lagtri fit --plot` or `lagtri demo`, or in Jupyter with ipympl run "
+                "`%matplotlib widget` and `lagtri.viz.explore(x, y)`"
+            )
+        explore(*(() if table is None else (table.iloc[:, :-1], table.iloc[:, -1])), out=out)
 
 
 @app.command()

@@ -5,6 +5,8 @@ import numpy as np
 from .cell_search import mesh_rounding
 from .inputs import Floats, Ints, bounding_box
 
+_MIN_ROWS = 10
+
 
 def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
     """The number [m] of each row among the distinct ones, in order of appearance, and their first rows."""
@@ -32,3 +34,13 @@ def number_points(points: Floats) -> tuple[Ints, Ints]:
         return number, first
     groups = csgraph.connected_components(coo_array((np.ones(len(pairs)), pairs.T), (len(first),) * 2))[1]
     return number_rows(groups[number, None])
+
+
+def held_out_fifth(rows: Floats, seed: int) -> np.ndarray:
+    """A mask [m]. Copies of a row stay together, or the error would be that on rows the fit has seen."""
+    number, distinct = number_rows(rows)
+    if len(distinct) < _MIN_ROWS and len(rows) < 10 * _MIN_ROWS:
+        raise ValueError(f"there are {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}")
+    if len(distinct) < len(rows) / 10:  # columns with few levels repeat by chance
+        number = np.arange(len(rows))
+    return np.random.default_rng(seed).permutation(number.max() + 1)[number] <= number.max() // 5

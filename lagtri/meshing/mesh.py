@@ -2,6 +2,7 @@
 
 import math
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 from weakref import WeakValueDictionary
 
@@ -98,6 +99,10 @@ class Mesh:
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "Mesh":
         return self
+
+    def _repr_png_(self) -> bytes | None:
+        """Jupyter's picture of the mesh. It is the one place where `meshing` reaches up to `viz`."""
+        return import_module("lagtri.viz.report").thumbnail(self) if self.dim <= 3 else None
 
     def __repr__(self) -> str:
         return f"Mesh({self.dim}-D, {self.n_nodes:,} nodes, {self.n_cells:,} cells)"

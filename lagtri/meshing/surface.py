@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from .inputs import Ints, as_floats
 from .mesh import Mesh, check_mesh
@@ -21,11 +21,16 @@ def positive_cells(mesh: Mesh) -> Ints:
     return cells
 
 
-def boundary_triangles(mesh: Mesh) -> Ints:
-    """The boundary [b, 3] of a 3-D mesh, facing outward."""
-    cell, slot = np.nonzero((mesh.neighbors < 0) & ~mesh._shapes.flat[:, None])
+def outer_faces(mesh: Mesh, kept: NDArray[np.bool_]) -> tuple[Ints, Ints, Ints]:
+    """The outside of some cells [t] of a 3-D mesh: each face's cell and slot [b], and nodes [b, 3] facing out."""
+    is_open = ~np.append(kept, False)[mesh.neighbors]
+    cell, slot = np.nonzero(is_open & (kept & ~mesh._shapes.flat)[:, None])
     faces = mesh.simplices[cell[:, None], _OUTWARD[slot]]
-    return np.where(mesh._shapes.determinant[cell, None] < 0, faces[:, ::-1], faces)
+    return cell, slot, np.where(mesh._shapes.determinant[cell, None] < 0, faces[:, ::-1], faces)
+
+
+def boundary_triangles(mesh: Mesh) -> Ints:
+    return outer_faces(mesh, np.ones(mesh.n_cells, bool))[2]
 
 
 def to_trimesh(

@@ -112,7 +112,11 @@ class LagAdapter(nn.Module):
         """Write the adapter alone to one file, atomically. `lagtri.load` reads it."""
         from .._model_file import write_model
 
-        description = {"model": "LagAdapter", "train_pca": self.project.weight.requires_grad}
+        description = {
+            "model": "LagAdapter",
+            "train_pca": self.project.weight.requires_grad,
+            "outside": self.hat.outside,
+        }
         write_model(path, description, {name: as_array(tensor) for name, tensor in self.state_dict().items()})
 
 
@@ -124,4 +128,5 @@ def restore(description: dict[str, Any], content: dict[str, Any]) -> LagAdapter:
         len(mean), out_features, rank, n_nodes, train_pca=description["train_pca"], dtype=mean.dtype
     )
     adapter.load_state_dict(state)
+    adapter.hat.outside = description["outside"]
     return adapter

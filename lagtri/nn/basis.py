@@ -1,6 +1,5 @@
 """The basis on tensors: validation and batch shapes round the operators."""
 
-import math
 from functools import cache
 
 import torch
@@ -11,7 +10,7 @@ from ..kernels.locator.build import locator_of
 from ..kernels.ops.register import runs_while_compiling, untraced
 from ..kernels.queries import Outside, check_shape, rule_for
 from ..meshing.mesh import LIVING, Mesh
-from .shared import check_device, check_tensor
+from .shared import as_rows, check_device, check_tensor
 
 
 @cache
@@ -38,7 +37,7 @@ def _query_rows(locator: Tensor, dim: int, x: Tensor) -> Tensor:
     check_tensor(x, "x")
     check_shape(x.shape, dim)
     check_device(x, locator, "the mesh and its values")
-    rows = x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), dim)
+    rows = as_rows(x, dim)
     return rows.float() if x.itemsize == 2 else rows
 
 

@@ -1,6 +1,5 @@
 """A module whose knots travel with it, and can be learned."""
 
-import math
 from typing import Any, Self
 
 import numpy as np
@@ -8,10 +7,11 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
 from ..meshing.inputs import as_array, as_floats
 from .knots import in_precision, quantiles, spread_apart, stretched
-from .shared import as_bits, as_size, check_device, check_tensor, from_bits, resize
+from .shared import as_bits, as_rows, as_size, check_device, check_tensor, from_bits, resize
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
 
@@ -69,7 +69,10 @@ class KnotModule(nn.Module):
     def __setattr__(self, name: str, value: Any) -> None:
         if name == "knots" and isinstance(value, nn.Parameter):
             raise TypeError("an optimiser would reorder the knots: pass learn_knots=True to train them")
-        if name == "knots" and not (isinstance(value, Tensor) and not self.learn_knots):
+        if name == "knots" and value is not self._stored:
+            # A tensor brings its device along, as `load_state_dict(assign=True)` expects.
+            if isinstance(value, Tensor) and value.device != self._stored.device:
+                self._buffers[self._key] = torch.empty_like(self._stored, device=value.device)
             self.set_knots(value)
         else:
             super().__setattr__(name, value)
@@ -83,10 +86,10 @@ class KnotModule(nn.Module):
         if old.is_meta:
             raise ValueError("a module on the meta device holds no knots: call to_empty() first")
         new = in_precision(given.expand(shape), old.dtype)
-        with torch.no_grad():
+        with untraced():
             # In place where possible, since captured graphs hold the tensor.
             self._buffers[self._key] = (
-                old.copy_(new) if new.dtype == old.dtype else new.contiguous().to(old.device)
+                old.copy_(new) if new.dtype == old.dtype else new.to(old.device, copy=True).contiguous()
             )
         KnotModule.reset_parameters(self)
         return self
@@ -123,7 +126,7 @@ class KnotModule(nn.Module):
                 f"knots must have shape {(self.in_features, self.n_nodes)}, but have {tuple(knots.shape)}"
             )
         check_device(x, knots, "the knots")
-        rows = x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), self.in_features)
+        rows = as_rows(x, self.in_features)
         dtype = torch.float64 if exact or torch.float64 in (x.dtype, knots.dtype) else torch.float32
         return (
             rows if x.dtype == dtype else rows.to(dtype),
@@ -152,25 +155,27 @@ class KnotModule(nn.Module):
         destination[prefix + "knot_bits"] = as_bits(self._stored)
 
     def _load_from_state_dict(self, state: dict[str, Any], prefix: str, metadata: Any, *rest: Any) -> None:
-        key, exact = (
-            prefix + self._key,
-            from_bits(state, prefix + "knot_bits") if prefix + "knot_bits" in state else None,
+        fixed, start, stretch, bits = (
+            prefix + name for name in ("knots", "start_knots", "knot_stretch", "knot_bits")
         )
-        if self.learn_knots and prefix + "knots" in state:  # the state of a layer with fixed knots is a start
-            state[key] = state.pop(prefix + "knots")
-            state[prefix + "knot_stretch"] = torch.zeros_like(state[key][..., 1:], dtype=self._stored.dtype)
-        if not self.learn_knots and prefix + "start_knots" in state:  # and the other way round, its end
-            start = state.pop(prefix + "start_knots")
-            start = start if exact is None else torch.tensor(exact, device=start.device)
-            state[key] = stretched(start, state.pop(prefix + "knot_stretch"))
-        if key in state:
-            saved = state[key]
+        key = next((key for key in (fixed, start) if key in state), None)
+        exact = from_bits(state, bits) if bits in state and not state[bits].is_meta else state.pop(bits, None)
+        if key is not None and not state[key].is_meta:
+            knots = state.pop(key)
             # The bits count only if the knots are those bits, rounded by a cast of the checkpoint.
             if exact is not None and torch.equal(
-                (bits := torch.tensor(exact, device=saved.device)).to(saved.dtype), saved
+                (precise := torch.tensor(exact, device=knots.device)).to(knots.dtype), knots
             ):
-                saved = bits
-            state[key] = self._adopt(saved, state, prefix)
+                knots = precise
+            # Fixed knots are a start for learned ones, and learned ones become fixed where they are.
+            if self.knot_stretch is not None:
+                state[stretch] = state.get(stretch, torch.zeros_like(knots[..., 1:])).to(
+                    self.knot_stretch.dtype
+                )
+            elif stretch in state:
+                moved = as_floats(stretched(knots, state.pop(stretch)), "knots")
+                knots = torch.from_numpy(spread_apart(moved)).to(knots.device)
+            state[prefix + self._key] = self._adopt(knots, state, prefix)
         super()._load_from_state_dict(state, prefix, metadata, *rest)
 
     def _adopt(self, saved: Tensor, state: dict[str, Any], prefix: str) -> Tensor:
@@ -186,7 +191,8 @@ class KnotModule(nn.Module):
             resize(self, state, prefix, lambda shape: (shape[0], shape[1] + more, *shape[2:]))
             self.n_nodes = n_nodes
         if (knots.shape, knots.dtype) != (old.shape, old.dtype):
-            self._buffers[self._key] = torch.empty_like(knots, device=old.device)
+            with untraced():
+                self._buffers[self._key] = torch.empty_like(knots, device=old.device)
         return knots
 
     def extra_repr(self) -> str:

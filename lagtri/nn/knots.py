@@ -1,5 +1,7 @@
 """Where knots [F, n] go. Neighbours stay many roundings apart, so that any cell can be split or shrunk."""
 
+from typing import Any
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -30,7 +32,7 @@ def in_precision(knots: Tensor, dtype: torch.dtype) -> Tensor:
     if not (resolved := _is_resolved(exact, torch.float64)).all():
         feature, cell = (~resolved).nonzero()[0].tolist()
         raise ValueError(
-            "knots must be finite and increase by more than rounding, but those of feature "
+            "knots must be within ±1e300 and increase by more than rounding, but those of feature "
             f"{feature} have {exact[feature, cell].item()} and then {exact[feature, cell + 1].item()}"
         )
     return exact
@@ -43,6 +45,12 @@ def spread_apart(knots: Floats) -> Floats:
     while (crowded := result[:, 1:] < result[:, :-1] + room[:, :-1]).any():
         result[:, 1:][crowded] = (result[:, :-1] + room[:, :-1])[crowded]
     return result
+
+
+def halved(knots: Any) -> Any:
+    """Knots and the midpoints between them [F, 2n - 1], of an array or a tensor."""
+    places = np.arange(2 * knots.shape[1] - 1)
+    return (knots[:, places // 2] + knots[:, (places + 1) // 2]) / 2
 
 
 def filled_in(levels: Floats, n: int) -> Floats:

@@ -10,15 +10,10 @@ from scipy.linalg import solveh_banded
 from ..kernels import cpu
 from ..kernels.locator import layout
 from ..meshing.inputs import Floats
-from .knots import spread_apart
+from .knots import halved, spread_apart
 
 _NARROWEST = 0.01  # of an even cell. A value that many rows share would draw all knots to itself
 _UNSEEN = 1e-3  # the weight, in all, that the head's carry gives to places without data
-
-
-def halved(knots: Floats) -> Floats:
-    """The bins' edges [F, 2n - 1]."""
-    return np.insert(knots, range(1, knots.shape[1]), (knots[:, :-1] + knots[:, 1:]) / 2, axis=1)
 
 
 def _cumulative(masses: Floats) -> Floats:
@@ -43,6 +38,7 @@ def equal_mass_knots(knots: Floats, histogram: Floats, bisect: int, floor: float
         histogram.shape
     )
     span = knots[:, -1:] - knots[:, :1]
+    masses += 1e-100  # what is left of a histogram that gets no rows
     masses = (1 - floor) * masses / masses.sum(axis=1, keepdims=True) + floor * np.diff(edges) / span
     result = _interpolated(np.broadcast_to(np.linspace(0, 1, n), knots.shape), _cumulative(masses), edges)
 
@@ -70,7 +66,9 @@ def carried(table: Floats, old: Floats, new: Floats, density: Floats) -> Floats:
     """
     edges = halved(old)
     cuts = np.sort(np.hstack([edges, new]), axis=1)
-    masses = np.diff(_interpolated(cuts, edges, _cumulative(density / density.sum(axis=1, keepdims=True))))
+    masses = np.diff(
+        _interpolated(cuts, edges, _cumulative(density / density.sum(axis=1, keepdims=True).clip(1e-100)))
+    )
     masses += _UNSEEN * np.diff(
         _interpolated(cuts, new, np.broadcast_to(np.linspace(0, 1, new.shape[1]), new.shape))
     )

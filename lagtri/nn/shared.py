@@ -1,5 +1,6 @@
 """What the mesh modules and the hat modules have in common: checks, tracing and saved state."""
 
+import math
 from collections.abc import Callable
 from typing import Any
 
@@ -34,6 +35,11 @@ def check_tensor(tensor: Tensor, name: str) -> None:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
     if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
         raise ValueError(f"{name} is on device {tensor.device}, but lagtri runs on cpu and cuda")
+
+
+def as_rows(x: Tensor, width: int) -> Tensor:
+    """[..., width] -> [q, width]. A graph from torch.jit.trace has no other check of the width."""
+    return x if x.ndim == 2 and not torch.jit.is_tracing() else x.reshape(math.prod(x.shape[:-1]), width)
 
 
 def check_device(x: Tensor, other: Tensor, name: str) -> None:

@@ -1,19 +1,24 @@
 """Algorithm 2: move knots toward the rows with the highest loss."""
 
 import math
+import warnings
 from typing import Any
 from weakref import ref
 
+import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
 from ..kernels import ops
 from ..kernels.locator import layout
-from ..meshing.inputs import as_floats
+from ..meshing.inputs import Floats, as_floats
 from .hat import HatLinear
+from .knots import halved
 from .shared import as_size, check_tensor, is_distributed
 
 _MEMORY = 4  # cycles that the histogram remembers. With less, knots swing between two places
+_ON_KNOTS = 0.25  # a feature with this share of its rows right on inner knots has levels, and keeps its knots
+_OVERDUE = 500  # batches
 
 
 class VCycle:
@@ -29,11 +34,11 @@ class VCycle:
         top: the share of each batch that counts as high loss, the paper's K₁.
         bisect: cells of each feature whose halves are told apart, the paper's K₂.
         floor: the share of the knots that is spread evenly, whatever the loss.
+        record: keep the `history`, for `viz.plot_vcycle`.
         group: the ranks that train this model together; by default all, if `torch.distributed` is set up.
 
     Attributes:
-        histograms: for each layer [2, F, 2 (n - 1)]: where the high losses, and where all rows, have lately
-            fallen, by half cells.
+        history: with `record`, a `snapshot` from before each move.
     """
 
     def __init__(
@@ -45,6 +50,7 @@ class VCycle:
         top: float = 0.1,
         bisect: int = 1,
         floor: float = 0.1,
+        record: bool = False,
         group: Any = None,
     ) -> None:
         self.layers = [m for m in model.modules() if isinstance(m, HatLinear) and not m.learn_knots]
@@ -52,81 +58,101 @@ class VCycle:
             raise ValueError(
                 f"a VCycle needs a HatLinear with fixed knots, and {type(model).__name__} has none"
             )
+        if not all(isinstance(layer.weight, nn.Parameter) for layer in self.layers):
+            raise ValueError("a VCycle cannot carry over a weight that is parametrised or pruned")
         for name, share in (("top", top), ("floor", floor)):
             if not 0 < share <= 1:
                 raise ValueError(f"{name} must be a share above 0 and at most 1, not {share}")
         self.every, self.bisect = as_size(every, "every", 1, 2**62), as_size(bisect, "bisect", 0, 2**62)
         self.top, self.floor, self.optimiser = top, floor, optimiser
         self.group = group or getattr(model, "process_group", None)
-        # Equal masses leave the knots where they are, until the losses say otherwise.
-        self.histograms = [
-            torch.full((2, layer.in_features, bins := 2 * layer.n_nodes - 2), 1 / bins, dtype=torch.float64)
-            for layer in self.layers
-        ]
+        self.record, self.history = record, list[list[tuple[Floats, Floats]]]()
+        # For each layer [3, F, 2 (n - 1)], by half cells: where the high losses and where all rows have
+        # lately fallen, and this cycle's rows on inner knots.
+        self._histograms = [torch.empty(0)] * len(self.layers)
         self._batches = 0  # since the last move
         self._updated: list[Tensor | None] = []  # the inputs whose gradients the optimiser has applied
+        self._watch()
+
+    def _watch(self) -> None:
         for layer in self.layers:
             layer._is_watched = True
-        if optimiser is not None:
+        if self.optimiser is not None:
             me = ref(self)
             hook = torch.compiler.disable(
                 lambda *_: None if (cycle := me()) is None else cycle._after_update()
             )
-            optimiser.register_step_post_hook(hook)
+            self.optimiser.register_step_post_hook(hook)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self._watch()
+
+    def _histogram(self, i: int) -> Tensor:
+        """At first of equal masses, which leave the knots where they are until the losses say otherwise."""
+        shape = _histogram_shape(self.layers[i])
+        if self._histograms[i].shape != shape:
+            self._histograms[i] = torch.zeros(shape, dtype=torch.float64, device="cpu")
+            self._histograms[i][:2] = 1 / shape[2]
+        return self._histograms[i]
+
+    def snapshot(self) -> list[tuple[Floats, Floats]]:
+        """For each layer, its knots [F, n] and the histogram of high losses [F, 2 (n - 1)] by half cells."""
+        return [(_copied(layer.knots), _copied(self._histogram(i)[0])) for i, layer in enumerate(self.layers)]
 
     def step(self, losses: Tensor) -> None:
         """Count the loss of each row of the last forward pass. In evaluation it does nothing."""
         check_tensor(losses, "losses")
-        inputs = [layer._last_input for layer in self.layers]
-        if (not torch.is_grad_enabled() and all(x is None for x in inputs)) or not any(
-            layer.training for layer in self.layers
-        ):
+        if not any(layer.training for layer in self.layers):
             return
-        if all(x is None for x in inputs):
+        inputs = {i: x for i, layer in enumerate(self.layers) if (x := layer._last_input) is not None}
+        if not inputs and torch.is_grad_enabled():
             raise RuntimeError("VCycle.step must follow a forward pass in training mode, one call for each")
-        is_updated = self.optimiser is None or (
-            len(self._updated) > 0 and all(map(lambda a, b: a is b, inputs, self._updated))
-        )
-        for i, (layer, x) in enumerate(zip(self.layers, inputs, strict=True)):
-            if x is not None:
-                self._count(i, x, _for_rows(losses.detach(), x.shape[:-1]).to(x.device))
-            layer._last_input = None
-        self._batches, self._updated = self._batches + 1, []
-        if is_updated:
+        for i, x in inputs.items():
+            self._count(i, x, _for_rows(losses.detach(), x.shape[:-1]).to(x.device))
+            self.layers[i]._last_input = None
+        is_updated = any(x is other for x in inputs.values() for other in self._updated)
+        self._batches, self._updated = self._batches + bool(inputs), []
+        if self.optimiser is None or is_updated:
             self._move_if_due()
+        elif self._batches == self.every + _OVERDUE:
+            warnings.warn("no knot can move, since the VCycle's optimiser takes no steps", stacklevel=2)
 
     def _after_update(self) -> None:
+        if not any(layer.training for layer in self.layers) and any(
+            layer.weight.grad is not None for layer in self.layers
+        ):
+            warnings.warn(
+                "no knot moves in evaluation mode: call model.train() before training", stacklevel=2
+            )
+            return
         self._updated = [layer._last_input for layer in self.layers]
-        if all(x is None for x in self._updated):
-            self._move_if_due()
+        self._move_if_due()
 
     def _count(self, i: int, x: Tensor, losses: Tensor) -> None:
-        layer = self.layers[i]
-        rows, knots, _ = layer._operands(x)
-        edges = torch.stack([knots[:, :-1], knots[:, :-1].lerp(knots[:, 1:], 0.5)], dim=2).flatten(1)
-        edges = torch.cat([edges, knots[:, -1:]], dim=1)
-        bins = ops.hat_pairs(rows, edges, layout.NEAREST)[1][..., 0] + 1  # 0 for NaN
+        rows, knots, _ = self.layers[i]._operands(x)
         losses = losses.nan_to_num(-math.inf, math.inf, -math.inf)
         everyones = self._gathered(losses)
         if not len(everyones):
             return
         wanted = max(1, round(self.top * len(everyones)))
         bar = everyones.topk(wanted).values[-1]
+
+        edges = halved(knots)
+        weight, index = ops.hat_pairs(rows, edges, layout.NEAREST)
+        bins = index[..., 0] + 1  # 0 for NaN
+        # No knot can do anything for a row at or beyond an end.
+        inner = torch.where((rows > knots[:, 0]) & (rows < knots[:, -1]), bins, 0)
+        parts = inner[losses > bar], inner[losses == bar], bins, inner[weight[..., 0] == 1]
         # Whole counts are summed exactly in any order, on any device and over any number of ranks.
-        counts = torch.stack(
-            [
-                torch.bincount(part.flatten(), minlength=edges.numel() + 1)
-                for part in (bins[losses > bar], bins[losses == bar], bins)
-            ]
-        )
+        counts = torch.stack([torch.bincount(part.flatten(), minlength=edges.numel() + 1) for part in parts])
         if is_distributed():
             distributed.all_reduce(counts, group=self.group)
-        above, tied, total = counts[:, 1:].view(3, *edges.shape)[..., :-1].double()
+        above, tied, total, on_edges = counts[:, 1:].view(4, *edges.shape)[..., :-1].double()
         high = above + tied * (wanted - (everyones > bar).sum()) / (everyones == bar).sum()
-        histogram = self.histograms[i].to(x.device)
-        self.histograms[i] = histogram.lerp(
-            torch.stack([high / wanted, total / len(everyones)]), 1 / (_MEMORY * self.every)
-        )
+        self._histograms[i] = histogram = self._histogram(i).to(x.device)
+        histogram[:2].lerp_(torch.stack([high / wanted, total / len(everyones)]), 1 / (_MEMORY * self.every))
+        histogram[2] += on_edges / len(everyones)
 
     def _gathered(self, losses: Tensor) -> Tensor:
         """The losses of all ranks, whose batches may differ in size."""
@@ -145,54 +171,72 @@ class VCycle:
     def _move_if_due(self) -> None:
         if self._batches < self.every:
             return
+        if self.record:
+            self.history.append(self.snapshot())
+        for i, layer in enumerate(self.layers):
+            if layer.weight.requires_grad:
+                self._move(i, layer)
+        self._batches = 0
+
+    def _move(self, i: int, layer: HatLinear) -> None:
         from . import rebin
 
-        self._batches = 0
-        for i, layer in enumerate(self.layers):
-            old, histograms = (
-                as_floats(layer.knots, "knots").copy(),
-                as_floats(self.histograms[i], "histogram"),
-            )
-            layer.set_knots(rebin.equal_mass_knots(old, histograms[0], self.bisect, self.floor))
-            new = as_floats(layer.knots, "knots")
-            _assign(layer.weight, rebin.carried(_as_table(layer.weight), old, new, histograms[1]))
-            # Interpolation keeps the second moments positive, and in proportion to the first.
-            for moment in self._moments(layer):
-                _assign(moment, rebin.design(old, new) @ _as_table(moment))
-            self.histograms[i] = torch.stack(
-                [torch.from_numpy(rebin.rebinned(h, old, new)) for h in histograms]
-            )
+        if is_distributed():
+            distributed.broadcast(first := layer.knots.clone(), group=self.group, group_src=0)
+            if not torch.equal(first, layer.knots):
+                raise RuntimeError("this rank has other knots than the first: place them from the same rows")
+        old, (high, density, on_edges) = _copied(layer.knots), _copied(self._histogram(i))
+        has_levels = on_edges[:, ::2].sum(axis=1, keepdims=True) > _ON_KNOTS * self._batches
+        layer.set_knots(np.where(has_levels, old, rebin.equal_mass_knots(old, high, self.bisect, self.floor)))
+        new = _copied(layer.knots)
+        _assign(layer.weight, rebin.carried(_as_table(layer.weight), old, new, density))
+        # Interpolation keeps the second moments positive, and in proportion to the first.
+        for moment in self._moments(layer):
+            _assign(moment, rebin.design(old, new) @ _as_table(moment))
+        histograms = [rebin.rebinned(high, old, new), rebin.rebinned(density, old, new), 0 * on_edges]
+        self._histograms[i] = torch.from_numpy(np.stack(histograms))
 
     def _moments(self, layer: HatLinear) -> list[Tensor]:
         """The optimiser's tensors that have an entry for each knot."""
-        state = {} if self.optimiser is None else self.optimiser.state
+        state = getattr(getattr(self.optimiser, "optim", self.optimiser), "state", {})  # ZeRO wraps one
         if isinstance(self.optimiser, torch.optim.LBFGS):  # its history is flat, and so cannot be carried
             state.clear()
         tensors = [value for value in state.get(layer.weight, {}).values() if isinstance(value, Tensor)]
         return [tensor for tensor in tensors if tensor.shape[:2] == layer.weight.shape[:2]]
 
     def state_dict(self) -> dict[str, Any]:
-        return {"batches": self._batches, "histograms": [histogram.clone() for histogram in self.histograms]}
+        return {
+            "batches": self._batches,
+            "histograms": [self._histogram(i).clone() for i in range(len(self.layers))],
+        }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
         saved = [tuple(histogram.shape) for histogram in state["histograms"]]
-        if saved != (own := [(2, layer.in_features, 2 * layer.n_nodes - 2) for layer in self.layers]):
+        if saved != (own := list(map(_histogram_shape, self.layers))):
             raise ValueError(f"the saved histograms have shapes {saved}, but these layers need {own}")
-        self._batches, self.histograms = state["batches"], [h.double().clone() for h in state["histograms"]]
+        self._batches, self._histograms = state["batches"], [h.double().clone() for h in state["histograms"]]
+
+
+def _histogram_shape(layer: HatLinear) -> tuple[int, ...]:
+    return 3, layer.in_features, 2 * layer.n_nodes - 2
+
+
+def _copied(tensor: Tensor) -> Floats:
+    return as_floats(tensor, "knots").copy()
 
 
 def _for_rows(losses: Tensor, shape: torch.Size) -> Tensor:
     """One loss [q] for each row of a layer's input [*shape, F]."""
     losses = losses.to(torch.promote_types(losses.dtype, torch.float32))
-    if losses.numel() == math.prod(shape):
+    if losses.numel() == math.prod(shape) and (losses.squeeze().ndim < 2 or len(shape) == 1):
         return losses.flatten()
     if losses.shape[: len(shape)] == shape:
-        return losses.flatten(len(shape)).sum(dim=-1).flatten()
+        return losses[..., None].flatten(len(shape)).sum(dim=-1).flatten()
     if losses.ndim and shape[: losses.ndim] == losses.shape:
         return losses.flatten().repeat_interleave(math.prod(shape[losses.ndim :]))
     raise ValueError(
         f"losses must have one value for each of the batch's rows, {tuple(shape)}, but have shape "
-        f'{tuple(losses.shape)}: compute them with reduction="none"'
+        f'{tuple(losses.shape)}: compute them with reduction="none", and call step after each forward pass'
     )
 
 

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .binary import READERS, read_binary
-from .text import read_text
+from .binary import READERS, binary_columns, read_binary
+from .text import read_text, text_columns
 from .write import table_format, write_table
 
-__all__ = ["read_columns", "table_format", "write_table"]
+__all__ = ["list_columns", "read_columns", "table_format", "write_table"]
 
 
 def read_columns(
@@ -33,6 +33,11 @@ def read_columns(
         f"left out {numbers.index.name} {numbers.index[-1]}, which is the sum of the others", stacklevel=2
     )
     return numbers.iloc[:-1]
+
+
+def list_columns(path: Path) -> list[str]:
+    """The names of a table's columns; none if no line of a text file looks like a header."""
+    return (binary_columns if path.suffix.lower() in READERS else text_columns)(path)
 
 
 def _ends_in_totals(numbers: pd.DataFrame) -> bool:

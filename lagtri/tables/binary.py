@@ -2,7 +2,8 @@
 
 import zipfile
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def _columns(name: str, array: Any) -> dict[str, Any]:
     return {name or "0": array} if array.ndim == 1 else {}
 
 
-def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
+def _numpy_columns(path: Path) -> dict[str, Any]:
     with path.open("rb") as file:
         try:
             content = np.load(file, allow_pickle=False)
@@ -41,7 +42,11 @@ def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
             cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
             raise ValueError(f"cannot read it: {cause}") from None
     arrays = {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays  # saved without a name
-    columns = {key: column for name, array in arrays.items() for key, column in _columns(name, array).items()}
+    return {key: column for name, array in arrays.items() for key, column in _columns(name, array).items()}
+
+
+def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
+    columns = _numpy_columns(path)
     names = list(columns)
     # A bare matrix has no names, so one of just the right width is taken in order.
     is_bare = (
@@ -59,9 +64,26 @@ def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
 READERS = {".parquet": _parquet, ".pq": _parquet, ".npy": _numpy, ".npz": _numpy}
 
 
-def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order: bool) -> pd.DataFrame:
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
     path.open("rb").close()  # Python's errors for a missing or unreadable file are the clearer ones
     try:
+        yield
+    except (ValueError, OSError) as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+def binary_columns(path: Path) -> list[str]:
+    import pyarrow.parquet
+
+    with _naming_faults(path):
+        is_numpy = READERS[path.suffix.lower()] is _numpy
+        names = _numpy_columns(path) if is_numpy else pyarrow.parquet.read_schema(path).names
+    return [name for name in names if not name.startswith("__index_level")]
+
+
+def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order: bool) -> pd.DataFrame:
+    with _naming_faults(path):
         cells = READERS[path.suffix.lower()](path, wanted, in_order)
         if cells.empty:
             raise ValueError("it has no rows")
@@ -71,6 +93,4 @@ def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order
             cells[others] = parse_numbers(cells[others].astype("string"), decimal)
         numbers = cells.astype(np.float64)
         refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{path}: {error}") from None
     return numbers

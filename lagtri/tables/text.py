@@ -8,7 +8,8 @@ import lzma
 import re
 import warnings
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TextIO
 
@@ -30,7 +31,7 @@ class _Header(NamedTuple):
 
 def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row: bool) -> pd.DataFrame:
     """The wanted columns, indexed by line. Lines above the header and blank lines do not matter."""
-    try:
+    with _naming_faults(path):
         header = _find_header(path, wanted)
         positions = positions_of(header.names, wanted, f"Line {header.line}")
         cells = _read_cells(path, header, as_text=[])
@@ -45,17 +46,29 @@ def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row:
         else:
             numbers = _name(cells, header, positions, lines).astype(np.float64)
         refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
+    return numbers
+
+
+def text_columns(path: Path) -> list[str]:
+    """The names in the first line of words that has as many cells as the row of numbers below it."""
+    with _naming_faults(path):
+        for header in _possible_headers(path):
+            names = [name for name in header.names if name]
+            if len(names) > 1 and not all(map(_is_number, names)) and _is_followed_by_numbers(path, header):
+                return names
+    return []
+
+
+@contextmanager
+def _naming_faults(path: Path) -> Iterator[None]:
+    try:
+        yield
     except UnicodeDecodeError:
         raise ValueError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except pd.errors.ParserWarning:
-        raise ValueError(f"{path}: line {header.line + 1} has more cells than the header") from None
     except (ValueError, csv.Error) as error:
-        # pandas counts lines from the header.
-        message = re.sub(r"(?<=fields in line )\d+", lambda at: str(int(at[0]) + header.line - 1), str(error))
-        raise ValueError(f"{path}: {message.strip()}") from None
+        raise ValueError(f"{path}: {error}") from None
     except (EOFError, lzma.LZMAError, zlib.error, gzip.BadGzipFile) as error:
         raise ValueError(f"{path} is damaged or cut short: {error}") from None
-    return numbers
 
 
 def _has_decimal_commas(cells: pd.DataFrame) -> bool:
@@ -112,35 +125,49 @@ def _open(path: Path) -> TextIO:
     return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig")
 
 
+def _split(line: str, separator: str) -> list[str]:
+    text = " ".join(line.split()) if separator == " " else line
+    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
+
+
+def _possible_headers(path: Path) -> Iterator[_Header]:
+    with _open(path) as file:
+        lines = enumerate(itertools.islice(file, _HEADER_LINES), start=1)
+        yield from (
+            _Header(n, mark, _split(line.lstrip("# "), mark)) for n, line in lines for mark in _SEPARATORS
+        )
+
+
 def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
     """The first line that holds all wanted names, or else most, with the separator that shows them."""
     keys = {name_key(name) for name in wanted}
     closest, closest_rank = None, (0, 0)
-    with _open(path) as file:
-        for number, line in enumerate(itertools.islice(file, _HEADER_LINES), start=1):
-            for separator in _SEPARATORS:
-                text = " ".join(line.split()) if separator == " " else line
-                cells = next(csv.reader([text.lstrip("# ")], delimiter=separator, skipinitialspace=True), [])
-                header = _Header(number, separator, [cell.strip() for cell in cells])
-                found = keys & {name_key(cell) for cell in cells}
-                if found == keys and len(cells) == 1:  # commas below are then decimal marks
-                    return header._replace(separator="\t")
-                if found == keys and (separator != " " or _is_followed_by_numbers(path, header)):
-                    return header
-                rank = len(found), len(cells) * (separator != " ")
-                if found != keys and rank > closest_rank:
-                    closest, closest_rank = header, rank
+    for header in _possible_headers(path):
+        found, is_spaced = keys & set(map(name_key, header.names)), header.separator == " "
+        if found == keys and len(header.names) == 1:  # commas below are then decimal marks
+            return header._replace(separator="\t")
+        if found == keys and (not is_spaced or _is_followed_by_numbers(path, header)):
+            return header
+        rank = len(found), len(header.names) * (not is_spaced)
+        if found != keys and rank > closest_rank:
+            closest, closest_rank = header, rank
     if closest is None:
         raise ValueError(f"found no header with the columns {', '.join(map(repr, wanted))}")
     return closest
 
 
+def _is_number(cell: str) -> bool:
+    return re.fullmatch(r"[-+]?[.,]?\d[\d.,:/eE+-]*", cell) is not None
+
+
 def _is_followed_by_numbers(path: Path, header: _Header) -> bool:
-    """Tells a header with spaces between its names from a title that mentions them."""
+    """Tells a header from a title that mentions its names."""
     with _open(path) as file:
-        below = next((line.split() for line in itertools.islice(file, header.line, None) if line.strip()), [])
-    is_number = (cell.rstrip(".")[-1:].isdigit() or cell.lower() in MISSING for cell in below)
-    return len(below) == len(header.names) and any(is_number)
+        rows = (_split(line, header.separator) for line in itertools.islice(file, header.line, None))
+        below = next(filter(any, rows), [])
+    return len(below) == len(header.names) and any(
+        _is_number(cell) or cell.lower() in MISSING[1:] for cell in below
+    )
 
 
 def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame:
@@ -151,16 +178,24 @@ def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame
         warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop the end of a long first row
         for _ in range(header.line - 1):  # pandas would skip records, and a title's quotes can join lines
             file.readline()
-        cells = pd.read_csv(
-            file,
-            sep=r"\s+" if header.separator == " " else header.separator,
-            skiprows=1,
-            names=range(width + 1),
-            index_col=False,
-            dtype=dict.fromkeys(as_text, str),
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
+        try:
+            cells = pd.read_csv(
+                file,
+                sep=r"\s+" if header.separator == " " else header.separator,
+                skiprows=1,
+                names=range(width + 1),
+                index_col=False,
+                dtype=dict.fromkeys(as_text, str),
+                skip_blank_lines=False,
+                skipinitialspace=True,
+            )
+        except pd.errors.ParserWarning:
+            raise ValueError(f"line {header.line + 1} has more cells than the header") from None
+        except pd.errors.ParserError as error:  # pandas counts lines from the header
+            text = re.sub(
+                r"(?<=fields in line )\d+", lambda at: str(int(at[0]) + header.line - 1), str(error)
+            )
+            raise ValueError(text.strip()) from None
     if (first := cells[width].first_valid_index()) is not None:
         raise ValueError(
             f"line {first + header.line + 1} has more cells than the header's {width}: "

@@ -1,5 +1,6 @@
 """Draw a fitted function with its data."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -7,110 +8,180 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from ..kernels import arrays
-from ..meshing import Mesh
-from ..meshing.inputs import Floats, as_floats, as_points
-from .mesh import draw_edges
-from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, dots, frame, input_names, label
+from ..meshing.inputs import Floats, as_count
+from . import marks
+from .function import Function
+from .style import (
+    AS_TYPED,
+    FIT_COLOR,
+    MESH_COLOR,
+    VALUE_MAP,
+    axes_for,
+    colour_bar,
+    frame,
+    label,
+    legend_above,
+)
 
-_PIXELS = 1200  # a side of the image of a 2-D fit
 _VEIL_PIXELS = 300
 _MAX_MARKED = 2000  # more points than this would hide the fit
-_MAX_DRAWN_NODES = 20_000  # and so would the edges of more nodes
+MAX_DRAWN_NODES = 5000  # and so would the edges of more nodes
+_SLICE_POINTS, _SLICE_PIXELS = 1000, 500
+_UNIT_SQUARE = np.array([[0.0, 0], [1, 1]])
 
 
-def plot_fit(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
-    """Draw a fitted LagRegressor or a LagLinear with data x [m, d] and y [m] or [m, c].
+def plot_fit(
+    model: Any,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    output: int = 0,
+    band: bool = True,
+    mesh: bool = True,
+    limits: tuple[float, float] | None = None,
+    colorbar: bool = True,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a fit with data x [m, d] and y [m] or [m, c].
 
     One input gives a curve through the data. Two give a colour map, greyed far from the data, with up to
-    2,000 data points in the same colours and a mesh of up to 20,000 nodes. More give the fitted against the
-    observed values. `output` picks one of the c.
-    """
-    terms = _terms(model)
-    (mesh, table), dim = terms[0], sum(mesh.dim for mesh, _ in terms)
-    if hasattr(x, "columns") and hasattr(model, "feature_names_in_"):
-        x = x[model.feature_names_in_]  # type: ignore[index]
-    points, targets = as_floats(x, "x") if dim > 2 else as_points(x, "x"), as_floats(y, "y")
-    targets = targets[:, None] if targets.ndim == 1 else targets
-    if points.shape[1:] != (dim,) or targets.shape != (len(points), table.shape[1]):
-        raise ValueError(
-            f"x and y must have shapes [m, {dim}] and [m, {table.shape[1]}] for this model, but have "
-            f"{points.shape} and {targets.shape}"
-        )
-    if not 0 <= output < table.shape[1]:
-        raise ValueError(f"output must be from 0 to {table.shape[1] - 1}, not {output}")
-    values, observed = table[:, [output]], targets[:, output]
-    names = input_names(x, dim)
-    target = str(y.columns[output] if hasattr(y, "columns") else getattr(y, "name", None) or "y")
+    2,000 data points in the same colours. More give the fitted against the observed values.
 
-    axes = axes_for(ax)
-    if dim == 1:
-        _draw_curve(axes, mesh, values[:, 0], points[:, 0], observed)
-        label(axes, [*names, target])
-    elif mesh.dim == 2:
-        _draw_map(axes, mesh, values, points, observed).set_label(target, parse_math=False, usetex=False)
-        label(axes, names)
-    else:
-        parts = zip(terms, np.hsplit(points, len(terms)), strict=True)
-        predicted = np.sum(
-            [arrays.interpolate(*term, part, "nearest")[:, output] for term, part in parts], axis=0
+    Args:
+        model: a fitted LagRegressor or a stage of its `path_`, a LagLinear, a HatLinear, or (mesh, values).
+        output: which of the c.
+        band: shade a regressor's 95% interval round a curve.
+        mesh: draw the mesh, if it has up to 5,000 nodes.
+        limits: of the colour scale. By default it spans the bulk of y, so that outliers cannot wash it out.
+        colorbar: False leaves it out, for panels that share one.
+    """
+    function = Function(model, x, y, output)
+    if function.dim > 2 and not len(function.x):
+        raise ValueError(
+            f"a fit of {function.dim} inputs is drawn against x and y: pass them, or use plot_slice"
         )
-        axes.plot(observed, predicted, color=DATA_COLOR, alpha=0.5, **dots(len(points)))
-        axes.axline((np.nanmean(observed),) * 2, slope=1, color=FIT_COLOR)
-        label(axes, [f"{target}, observed", f"{target}, fitted"])
+    axes = axes_for(ax)
+    shows_mesh = mesh and function.mesh is not None and function.mesh.n_nodes <= MAX_DRAWN_NODES
+    if function.dim == 1:
+        own = function.terms[0][0]
+        if len(function.x):
+            marks.draw_points(axes, np.column_stack([function.x, function.y]), label="data")
+        _draw_curve(axes, function, marks.picked(own.points[:, 0], marks.along(own))[:, None], 0, band)
+        if shows_mesh:
+            axes.plot(own.points[:, 0], np.full(own.n_nodes, 0.015), **node_ticks(axes))
+        legend_above(axes)
+    elif function.dim == 2:
+        _draw_map(axes, function, shows_mesh, limits, colorbar)
+    else:
+        marks.draw_points(axes, np.column_stack([function.y, function(function.x)]))
+        axes.axline((function.y.mean(),) * 2, slope=1, color=FIT_COLOR)
+        label(axes, [f"{function.target}, observed", f"{function.target}, fitted"])
     return axes
 
 
-def _terms(model: Any) -> list[tuple[Mesh, Floats]]:
-    """Meshes and their values [n, c]: one pair, or one for each column of an additive fit."""
-    if hasattr(model, "terms_"):
-        return [(mesh, values.reshape(len(values), -1)) for mesh, values in model.terms_]
-    if hasattr(model, "mesh") and hasattr(model, "weight"):
-        return [(model.mesh, as_floats(model.weight, "weight"))]
-    raise TypeError(f"model must be a fitted LagRegressor or a LagLinear, not {model!r}")
+def plot_slice(
+    model: Any,
+    along: int | str | Sequence[int | str] = (0, 1),
+    at: Mapping[int | str, float] | None = None,
+    *,
+    output: int = 0,
+    ax: Axes | None = None,
+) -> Axes:
+    """Draw a fit of many inputs as a curve along one of them, or a map along two.
 
-
-def _draw_curve(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> None:
-    ax.plot(x, y, color=DATA_COLOR, alpha=0.5, label="data", **dots(len(x)))
-    along, height = (
-        np.pad(array[mesh.simplices], ((0, 0), (0, 1)), constant_values=np.nan).ravel()
-        for array in (mesh.points[:, 0], values)
+    Args:
+        model, output: as in `plot_fit`.
+        along: the inputs that vary, by number or name.
+        at: the values of the others, by number or name. By default each is in the middle of its range.
+    """
+    function = Function(model, None, None, output)
+    varied = [_column(function, name) for name in (along if np.ndim(along) else [along])]  # type: ignore[union-attr]
+    if len(varied) not in (1, 2) or len(set(varied)) < len(varied):
+        raise ValueError(f"along must name one input or two different ones, not {along!r}")
+    centre, bounds = function.bounds.mean(axis=0), function.bounds[:, varied]
+    for name, value in (at or {}).items():
+        centre[_column(function, name)] = value
+    places = (
+        np.linspace(*bounds, _SLICE_POINTS)
+        if len(varied) == 1
+        else marks.pixel_centres(bounds, _SLICE_PIXELS)
     )
-    ax.plot(along, height, color=FIT_COLOR, linewidth=1.5, solid_capstyle="round", label="fit")
-    ticks: dict[str, Any] = {
-        "color": MESH_COLOR,
-        "markeredgewidth": 0.4,
-        "transform": ax.get_xaxis_transform(),
-    }
-    ax.plot(mesh.points[:, 0], np.full(mesh.n_nodes, 0.015), "|", label="nodes", **ticks)
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=3, frameon=False, borderaxespad=0)
+    axes, queries = axes_for(ax), np.tile(centre, (len(places), 1))
+    queries[:, varied] = places
+    if len(varied) == 1:
+        _draw_curve(axes, function, queries, varied[0], True)
+    else:
+        _draw_values(axes, function, function(queries, "nan"), varied, None, True)
+    fixed = [f"{name} = {centre[j]:.4g}" for j, name in enumerate(function.names) if j not in varied]
+    axes.set_title(", ".join(fixed[:3] + ["..."] * (len(fixed) > 3)), **AS_TYPED)
+    return axes
 
 
-def _draw_map(ax: Axes, mesh: Mesh, values: Floats, x: Floats, y: Floats) -> Any:
-    """Returns the colour bar. Colours span the bulk of the data, so that outliers cannot wash them out."""
-    low, high = mesh.bounds
-    across, up = (low + (high - low) * ((np.arange(_PIXELS) + 0.5) / _PIXELS)[:, None]).T
-    pixels = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
-    picture = arrays.interpolate(mesh, values, pixels, "nan").reshape(_PIXELS, _PIXELS)
-    vmin, vmax = np.nanpercentile(y, (0.2, 99.8))
-    colours: dict[str, Any] = {"cmap": "viridis", "vmin": vmin, "vmax": vmax}
-    image = ax.imshow(picture, origin="lower", extent=(low[0], high[0], low[1], high[1]), **colours)
-    veil, step = _veil((x - low) / (high - low)), _PIXELS // _VEIL_PIXELS
-    veil[np.isnan(picture[::step, ::step]), 3] = 0  # outside the mesh there is no fit to doubt
-    ax.imshow(veil, origin="lower", extent=image.get_extent(), interpolation="bilinear")
-    if mesh.n_nodes <= _MAX_DRAWN_NODES:
-        draw_edges(ax, mesh, color="black", alpha=0.35)
-    if len(x) <= _MAX_MARKED:
-        ax.scatter(x[:, 0], x[:, 1], c=y, s=12, edgecolors=MESH_COLOR, linewidths=0.3, zorder=3, **colours)
-    frame(ax, mesh)
-    below, above = (picture < vmin).any(), (picture > vmax).any()
-    extend = [["neither", "max"], ["min", "both"]][int(below)][int(above)]
-    return ax.figure.colorbar(image, cax=ax.inset_axes((1.03, 0, 0.04, 1)), extend=extend)
+def _column(function: Function, name: int | str) -> int:
+    if isinstance(name, str) and name in function.names:
+        return function.names.index(name)
+    if isinstance(name, str) or not 0 <= as_count(name, "an input") < function.dim:
+        raise ValueError(f"there is no input {name!r}: they are 0 to {function.dim - 1}, or {function.names}")
+    return name
+
+
+def node_ticks(ax: Any) -> dict[str, Any]:
+    """Line properties for the marks of 1-D nodes along the foot of the Axes."""
+    look = {"marker": "|", "linestyle": "", "color": MESH_COLOR, "markeredgewidth": 0.5}
+    return look | {"transform": ax.get_xaxis_transform(), "label": "nodes"}
+
+
+def bulk(values: Floats) -> tuple[float, float]:
+    low, high = (
+        np.percentile(values[np.isfinite(values)], (0.2, 99.8)) if np.isfinite(values).any() else (0, 1)
+    )
+    return low, high
+
+
+def _draw_curve(ax: Axes, function: Function, queries: Floats, column: int, band: bool) -> None:
+    places, heights = queries[:, column], function(queries, "nan")
+    ax.plot(places, heights, color=FIT_COLOR, linewidth=1.5, solid_capstyle="round", label="fit")
+    if band and (error := function.standard_error(queries)) is not None:
+        look: dict[str, Any] = {"color": FIT_COLOR, "alpha": 0.3, "linewidth": 0, "zorder": 2}
+        ax.fill_between(places, heights - 1.96 * error, heights + 1.96 * error, label="95%", **look)
+    label(ax, [function.names[column], function.target])
+
+
+def _draw_values(
+    ax: Axes, function: Function, values: Floats, columns: list[int], limits: Any, colorbar: bool
+) -> Any:
+    """A square picture [side²] over two inputs, and its colour bar."""
+    low, high = limits or bulk(values[::7])
+    bounds, side = function.bounds[:, columns], round(len(values) ** 0.5)
+    image = marks.draw_image(ax, values.reshape(side, side), bounds, cmap=VALUE_MAP, vmin=low, vmax=high)
+    extend = [["neither", "max"], ["min", "both"]][int((values < low).any())][int((values > high).any())]
+    if colorbar:
+        colour_bar(ax, image, function.target, extend=extend)
+    frame(ax, bounds)
+    label(ax, [function.names[j] for j in columns])
+    return image
+
+
+def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, colorbar: bool) -> None:
+    x, y, bounds = function.x, function.y, function.bounds
+    values = function(marks.pixel_centres(bounds, marks.PIXELS), "nan")
+    image = _draw_values(ax, function, values, [0, 1], limits or (bulk(y) if len(y) else None), colorbar)
+    if len(x):
+        veil, step = _veil((x - bounds[0]) / np.ptp(bounds, axis=0)), marks.PIXELS // _VEIL_PIXELS
+        veil[np.isnan(values.reshape(marks.PIXELS, -1)[::step, ::step]), 3] = 0  # there is no fit to doubt
+        marks.draw_image(ax, veil, bounds, interpolation="bilinear")
+    if shows_mesh:
+        mesh, table = function.terms[0]
+        for color, line in marks.edges_over_colours(mesh, table[:, 0], image.get_clim()).items():
+            ax.plot(*line, color=color, **marks.edge_style(len(mesh.edges)))
+    if 0 < len(x) <= _MAX_MARKED:
+        look = {"s": 12, "edgecolors": MESH_COLOR, "linewidths": 0.3, "zorder": 3}
+        ax.scatter(*x.T, c=y, norm=image.norm, cmap=VALUE_MAP, **look)  # type: ignore[arg-type]
 
 
 def _veil(unit: Floats) -> Floats:
     """An RGBA image that greys the unit square where it is far from points [m, 2], for their spacing."""
-    occupied = np.argwhere(np.histogram2d(unit[:, 1], unit[:, 0], _VEIL_PIXELS, [(0, 1)] * 2)[0])
+    occupied = np.argwhere(marks.binned(unit, _UNIT_SQUARE, _VEIL_PIXELS))
     tree = KDTree(occupied)
     spacing = np.percentile(np.append(tree.query(occupied, k=[2])[0].clip(max=_VEIL_PIXELS), 0), 99.9)
     distance = tree.query(np.indices((_VEIL_PIXELS,) * 2).transpose(1, 2, 0))[0]

@@ -1,4 +1,4 @@
-"""The pictures that the command line writes."""
+"""The pictures that the command line writes, and that a mesh shows in Jupyter."""
 
 import io
 from pathlib import Path
@@ -10,6 +10,7 @@ from .._files import write_atomically
 from ..meshing import Mesh
 from .fit import plot_fit
 from .mesh import plot_mesh
+from .style import AS_TYPED
 
 
 def picture_format(path: Path) -> str:
@@ -33,14 +34,25 @@ def write_fit_picture(path: Path, model: Any, x: Any, y: Any, title: str) -> Non
     _save(figure, path, title)
 
 
-def write_mesh_picture(path: Path, mesh: Mesh, x: Any, name: str) -> None:
-    figure = Figure(figsize=(9, 4 if mesh.dim == 1 else 8), layout="constrained")
+def _mesh_figure(mesh: Mesh, x: Any, width: float) -> Figure:
+    figure = Figure(figsize=(width, width * (0.45 if mesh.dim == 1 else 0.9)), layout="constrained")
     plot_mesh(mesh, x, ax=figure.add_subplot(projection="3d" if mesh.dim == 3 else None))
-    _save(figure, path, f"{name}: {mesh.n_nodes:,} nodes, {mesh.n_cells:,} cells")
+    return figure
+
+
+def write_mesh_picture(path: Path, mesh: Mesh, x: Any, name: str) -> None:
+    _save(_mesh_figure(mesh, x, 9), path, f"{name}: {mesh.n_nodes:,} nodes, {mesh.n_cells:,} cells")
+
+
+def thumbnail(mesh: Mesh) -> bytes:
+    return _encoded(_mesh_figure(mesh, None, 5), repr(mesh), "png", 100)
+
+
+def _encoded(figure: Figure, title: str, kind: str, dpi: int) -> bytes:
+    figure.suptitle(title, **AS_TYPED)
+    figure.savefig(content := io.BytesIO(), format=kind, dpi=dpi)
+    return content.getvalue()
 
 
 def _save(figure: Figure, path: Path, title: str) -> None:
-    figure.suptitle(title, parse_math=False, usetex=False)
-    content = io.BytesIO()
-    figure.savefig(content, format=picture_format(path), dpi=150)
-    write_atomically(path, content.getvalue())
+    write_atomically(path, _encoded(figure, title, picture_format(path), 150))

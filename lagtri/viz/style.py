@@ -4,10 +4,14 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
-from ..meshing import Mesh
+from ..meshing.inputs import Floats
 
 DATA_COLOR, FIT_COLOR, MESH_COLOR = "#0072b2", "#d55e00", "#222222"  # told apart with any colour vision
+SERIES_COLORS = FIT_COLOR, DATA_COLOR, "#009e73", "#cc79a7", "#e69f00", "#56b4e9"
+VALUE_MAP, SIGNED_MAP, BASIS_MAP = "viridis", "RdBu_r", "Oranges"
+AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 
 
 def axes_for(ax: Any, projection: str | None = None) -> Any:
@@ -16,36 +20,83 @@ def axes_for(ax: Any, projection: str | None = None) -> Any:
         import matplotlib.pyplot as plt
 
         return plt.figure(layout="constrained").add_subplot(projection=projection)
-    if projection and ax.name != projection:
-        raise ValueError(f'this plot needs Axes made with projection="{projection}"')
+    if (ax.name == "3d") != (projection == "3d"):
+        raise ValueError(f"this plot needs Axes made with projection={projection!r}")
     return ax
 
 
 def input_names(x: Any, dim: int) -> list[str]:
     if hasattr(x, "columns"):
         return [str(name) for name in x.columns]
-    return ["x"] if dim == 1 else [f"x{j + 1}" for j in range(dim)]
+    return [name_of(x, "x")] if dim == 1 else [f"x{j + 1}" for j in range(dim)]
+
+
+def name_of(column: Any, default: str) -> str:
+    return default if getattr(column, "name", None) is None else str(column.name)
 
 
 def label(ax: Any, names: Sequence[str]) -> None:
     """Name the axes in order. Names are shown as typed, `$` included."""
     for axis, name in zip("xyz", names, strict=False):
-        getattr(ax, f"set_{axis}label")(name, parse_math=False, usetex=False)
+        getattr(ax, f"set_{axis}label")(name, **AS_TYPED)
 
 
-def proportions(mesh: Mesh) -> Any:
-    """The sides of the mesh's box, or None if they differ so much that they seem to be in different units."""
-    width = np.ptp(mesh.bounds, axis=0)
+def proportions(bounds: Floats) -> Any:
+    """The sides of a box [2, d], or None if they differ so much that they seem to be in different units."""
+    width = np.ptp(bounds, axis=0)
     return width if width.max() <= 6 * width.min() else None
 
 
-def frame(ax: Any, mesh: Mesh) -> None:
-    """Fit 2-D Axes round a mesh."""
-    ax.set_aspect("auto" if proportions(mesh) is None else "equal")
+def frame(ax: Any, bounds: Floats) -> None:
+    """Fit Axes round a box [2, 2] or [2, 3]."""
+    if ax.name == "3d":
+        ax.auto_scale_xyz(*bounds.T)
+        ax.set_box_aspect(proportions(bounds), zoom=0.8)
+        ax.locator_params(nbins=4)
+        return
+    ax.set_aspect("auto" if proportions(bounds) is None else "equal")
     ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))  # map coordinates stay whole
     ax.locator_params("x", nbins=6)
+    ax.update_datalim(bounds)
     ax.margins(0.01)
     ax.autoscale_view()
+
+
+class _RoundLogLocator(LogLocator):
+    def tick_values(self, vmin: float, vmax: float) -> Any:
+        ratio = max(vmin, vmax) / min(vmin, vmax)
+        self.set_params(subs=(1,) if ratio > 100 else (1, 2, 5))
+        return super().tick_values(vmin, vmax) if ratio > 6 else MaxNLocator(4).tick_values(vmin, vmax)
+
+
+def log_scale(ax: Any, *names: str) -> None:
+    """Make "x" or "y" logarithmic, with a few plain numbers. Under two decades, matplotlib's own overlap."""
+    for name in names:
+        ax.set(**{f"{name}scale": "log"})
+        axis = getattr(ax, f"{name}axis")
+        axis.set_major_locator(_RoundLogLocator())
+        axis.set_major_formatter("{x:g}")
+        axis.set_minor_formatter(NullFormatter())
+
+
+def colour_bar(ax: Any, colours: Any, name: str, **options: Any) -> Any:
+    """As tall as the Axes, whatever their aspect. It goes when they are cleared."""
+    place = (1.08, 0.2, 0.035, 0.6) if ax.name == "3d" else (1.03, 0, 0.04, 1)
+    bar = ax.figure.colorbar(colours, cax=ax.inset_axes(place), **options)
+    bar.set_label(name, **AS_TYPED)
+    return bar
+
+
+def legend_above(ax: Any) -> None:
+    """Where it hides no data. A title then belongs on the left."""
+    style = {
+        "frameon": False,
+        "borderaxespad": 0,
+        "columnspacing": 1,
+        "handletextpad": 0.4,
+        "handlelength": 1.2,
+    }
+    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, fontsize="small", **style)
 
 
 def dots(count: int) -> dict[str, Any]:

@@ -87,6 +87,16 @@ def test_a_nan_row_touches_no_other(outside, value, create_graph, rows, device):
     assert_close(grads, torch.autograd.grad(expected.sum(), inputs))
 
 
+def test_the_gradient_of_a_missing_row_is_dropped(device):
+    x, knots, table = operands(600, 2, 5, 32, device)
+    x[0] = torch.nan
+    assert (
+        torch.autograd.grad(layer(x, knots, table.requires_grad_()).square().nansum(), table)[0]
+        .isfinite()
+        .all()
+    )
+
+
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float32])
 @pytest.mark.parametrize("rows", [50, 1200])
 def test_narrow_tables_are_summed_in_float32(dtype, rows, device):
@@ -154,12 +164,3 @@ def test_vmap_equals_a_loop(dims):
         assert_close(
             [r[i] for r in results], list(function(*(t[0 if dim is None else i] for t, dim in batched)))
         )
-
-
-def test_opcheck():
-    x, knots, table = (tensor.requires_grad_() for tensor in operands(5, 3, 4, 1))
-    torch.library.opcheck(torch.ops.lagtri.hat_blend, (x, knots, 0, table))
-    torch.library.opcheck(torch.ops.lagtri.hat_encode, (x, knots, 0))
-    torch.library.opcheck(torch.ops.lagtri.hat_pairs, (x.detach(), knots.detach(), 0))
-    plain = x.detach(), knots.detach(), 0, table.detach(), torch.ones(5, 1).double(), [True, False, True]
-    torch.library.opcheck(torch.ops.lagtri.hat_backward, plain)

@@ -20,7 +20,7 @@ class HeadFirst(nn.Module):
         self.body = nn.Sequential(nn.Flatten(), nn.Linear(3072, 12), nn.BatchNorm1d(12), nn.Dropout())
 
     def forward(self, x):
-        return self.out(input=self.body(x))
+        return self.out(input=nn.functional.dropout(self.body(x), training=self.training))
 
 
 def plain():
@@ -94,6 +94,7 @@ def test_attach_train_save_load_and_remove(name, tmp_path):
     assert_close(model.state_dict(), original.state_dict(), rtol=0, atol=0)
     assert_close(scores(model, x), expected)
     assert all(p.requires_grad for p in model.parameters())
+    assert not any(module.training for module in model.modules())
     assert all(module.training for module in model.train().modules())
 
 
@@ -112,6 +113,15 @@ def test_copies_compile_and_half_precision():
     with torch.autocast("cpu"):
         assert_close(model(x), expected.bfloat16(), atol=0.1, rtol=0)
     assert_close(model.bfloat16()(x.bfloat16()), expected.bfloat16(), atol=0.2, rtol=0)
+
+
+def test_a_compiled_model_notices_the_adapter():
+    torch.compiler.reset()
+    model, x = HeadFirst().eval().requires_grad_(False), torch.randn(20, 3, 32, 32)
+    compiled = torch.compile(model, backend="eager")
+    before = compiled(x)
+    nn.init.ones_(lagtri.adapt(model, TensorDataset(x), rank=2).hat.weight)
+    assert_close(compiled(x), before + 2)
 
 
 def test_the_projection_is_a_whitened_pca():

@@ -12,7 +12,7 @@ from hypothesis.extra.numpy import arrays
 from torch import nn
 from torch.testing import assert_close
 
-from lagtri import HatEncoder, HatLinear
+from lagtri import HatEncoder, HatLinear, LagLinear, meshing
 from tests.support.oracle import equation_6
 
 
@@ -170,6 +170,32 @@ def test_memory_does_not_grow_with_batch_times_features():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert 4 * 4 * len(x) < peak < x.nbytes / 2
+
+
+def test_a_gradient_over_millions_of_ties():
+    layer = HatLinear(1, 1, 4)
+    layer(torch.zeros(1, 1).expand(2**24 + 2**22, 1)).mean().backward()
+    assert layer.weight.grad.sum().item() == pytest.approx(1, abs=1e-3)
+
+
+@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
+@pytest.mark.parametrize("make", [example, lambda: LagLinear(meshing.grid(*[[0, 1]] * 3), 1)])
+def test_graphs_refuse_what_the_kernels_would_misread(make):
+    layer, x = make(), torch.rand(5, 3)
+    with pytest.raises(TypeError, match="export again"):
+        torch.export.export(layer, (x,)).module()(x.half())
+    with pytest.raises(RuntimeError, match="shape"):
+        torch.jit.trace(layer, x)(x[:, :2])
+
+
+def test_knots_set_by_assignment_or_in_inference_mode():
+    layer = HatLinear(2, 1, 3)
+    layer.knots = torch.tensor([1, 2, 4])
+    assert torch.equal(layer.knots, torch.tensor([[1.0, 2, 4]] * 2))
+    with torch.inference_mode():
+        layer.fit_knots(1.7e9 + np.arange(8.0).reshape(4, 2))
+    layer(torch.zeros(2)).backward()
+    assert layer.weight.grad[:, 0].tolist() == [[1], [1]]
 
 
 def unsorted():

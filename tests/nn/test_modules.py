@@ -104,7 +104,7 @@ def test_a_state_that_does_not_fit_is_refused_and_changes_nothing():
     before = layer(x)
     with pytest.raises(RuntimeError, match=r"Missing key.*mesh_simplices"):
         layer.load_state_dict({"weight": layer.weight})
-    with pytest.raises(ValueError, match=r"needs weight of shape \(40, 2\), but the state has \(40, 3\)"):
+    with pytest.raises(ValueError, match=r"need weight of shape \(40, 2\), but the state has \(40, 3\)"):
         layer.load_state_dict(lagtri.LagLinear(meshes.random_mesh(2), 3).state_dict())
     with pytest.raises(ValueError, match="saved mesh is 3-D"):
         layer.load_state_dict(lagtri.LagLinear(meshes.random_mesh(3), 2).state_dict())

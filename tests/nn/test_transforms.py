@@ -113,7 +113,12 @@ def test_opcheck(dtype):
     x, table, nodes = (t.detach().requires_grad_() for t in (operands()[1], layer.weight, layer.nodes))
     out, weight, index, place = ops.locate(layer.locator, x, 0, table, None)
     weight, out = weight.detach().requires_grad_(), out.detach().requires_grad_()
+    knots, hats = torch.arange(8.0).double().view(2, 4), table.detach().view(2, 4, 2)
     calls = {
+        "hat_pairs": (x.detach(), knots, 0),
+        "hat_encode": (x, knots.clone().requires_grad_(), 0),
+        "hat_blend": (x, knots.clone().requires_grad_(), 0, hats.clone().requires_grad_()),
+        "hat_backward": (x.detach(), knots, 0, hats, out.detach(), [True, False, True]),
         "locate": (layer.locator, x, 0, table, nodes),
         "interpolate": (layer.locator, x, 0, table, None),
         "blend": (index, weight, table),

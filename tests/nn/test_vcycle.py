@@ -124,12 +124,34 @@ def test_losses_for_sequences_in_a_compiled_model(shape):
     assert (model[1].knots[:, 2] < 0.45).all()
 
 
+def test_levels_and_frozen_layers_keep_their_knots():
+    x = torch.stack([torch.arange(320.0) % 16, torch.rand(320) ** 3], dim=1)
+    layers = nn.ModuleList([HatLinear(2, 1, 16).fit_knots(x), HatLinear(2, 1, 4).requires_grad_(False)])
+    cycle, before = VCycle(layers, every=1), copy.deepcopy(layers)
+    cycle.step(sum(layer(x) for layer in layers))
+    assert (layers[0].knots == before[0].knots).all(dim=1).tolist() == [True, False]
+    assert_close(layers[1].state_dict(), before[1].state_dict(), rtol=0, atol=0)
+
+
+def test_copies_and_a_second_forward_pass_still_move():
+    layer, optimiser, cycle = copy.deepcopy(setup(every=1))
+    cycle.step(layer(x := torch.rand(99, 1)))
+    layer(x).sum().backward()
+    optimiser.step()
+    assert not torch.equal(layer.knots, setup()[0].knots)
+    layer.eval()
+    with pytest.warns(UserWarning, match="evaluation mode"):
+        optimiser.step()
+
+
 def test_misuse_is_named():
     layer, _, cycle = setup()
     with pytest.raises(RuntimeError, match="must follow a forward pass"):
         cycle.step(torch.ones(5))
     with pytest.raises(ValueError, match='reduction="none"'):
         cycle.step(layer(torch.rand(5, 1)).mean())
+    with pytest.raises(ValueError, match="rows"):
+        cycle.step(layer(torch.rand(5, 3, 1))[..., 0].T)
     with pytest.raises(ValueError, match="fixed knots"):
         VCycle(HatLinear(1, 1, 4, learn_knots=True))
     with pytest.raises(ValueError, match="saved histograms"):

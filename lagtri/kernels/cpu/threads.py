@@ -7,7 +7,7 @@ DataLoader workers. Kernels that release the GIL on a plain thread pool do none 
 import os
 import sys
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 # Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
 _MIN_SHARE = 2**17
+_RUN = 2**16  # rows of one running sum. Over a million equal terms, float32 drifts by 1%
 
 
 def thread_count(work: int) -> int:
@@ -92,17 +93,27 @@ def summed_in_parts(
 
     The kernel adds to the sums, and ranges of items must not meet there. Each range of rows gets a copy.
     """
-    if copies * ranges == 1:
+    if copies * ranges == 1 and rows <= _RUN:
         kernel(0, rows, 0, items, *args, *sums)
         return
+    run = max(_RUN, 16 * sum(total.size for total in sums)) if ranges == 1 else rows
     parts = [sums, *([np.zeros_like(total) for total in sums] for _ in range(copies - 1))]
 
     def task(ticket: int) -> None:
         copy, part = divmod(ticket, ranges)
         start, stop = copy * rows // copies, (copy + 1) * rows // copies
-        kernel(start, stop, part * items // ranges, (part + 1) * items // ranges, *args, *parts[copy])
+        span = part * items // ranges, (part + 1) * items // ranges
+        kernel(start, min(start + run, stop), *span, *args, *parts[copy])
+        for first in range(start + run, stop, run or 1):
+            fresh = [np.zeros_like(total) for total in sums]
+            kernel(first, min(first + run, stop), *span, *args, *fresh)
+            _add(parts[copy], fresh)
 
     run_tasks(task, copies * ranges, copies * ranges)
     for other in parts[1:]:
-        for total, part in zip(sums, other, strict=True):
-            total += part
+        _add(sums, other)
+
+
+def _add(totals: Sequence[NDArray], parts: Sequence[NDArray]) -> None:
+    for total, part in zip(totals, parts, strict=True):
+        total += part

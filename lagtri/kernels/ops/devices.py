@@ -27,6 +27,15 @@ def backend_for(tensor: Tensor) -> ModuleType:
         ) from error
 
 
+def check_operands(dtypes: tuple[torch.dtype, ...], x: Tensor, other: Tensor) -> None:
+    """An exported or traced graph keeps none of the modules' checks and casts, and kernels read raw memory."""
+    if x.dtype not in dtypes or x.device != other.device:
+        raise TypeError(
+            f"this graph takes {' or '.join(map(str, dtypes))} on {other.device}, not {x.dtype} on {x.device}: "
+            "convert the input, or export again"
+        )
+
+
 def _to_tensor(array: NDArray) -> Tensor:
     tensor = torch.from_numpy(array)
     return tensor.view(_HALVES[array.dtype]) if array.itemsize == 2 else tensor

@@ -13,7 +13,7 @@ from torch import Tensor
 from ..locator import layout
 from .batching import member_shape, side_by_side, stacked
 from .blend import Dims, blend, row_dot, save, scatter
-from .devices import run
+from .devices import check_operands, run
 from .register import define
 
 
@@ -53,7 +53,9 @@ def _composed_backward(
         slopes = torch.where(inside, dots[..., 1] - dots[..., 0], 0) / width
         to_x = slopes if wanted[0] else to_x
         if wanted[1]:
-            pulls = scatter(index.flatten(0, 1), weight.flatten(0, 1), slopes.reshape(-1, 1), knots.numel())
+            pulls = scatter(
+                index.flatten(0, 1), weight.flatten(0, 1), slopes.flatten()[:, None], knots.numel()
+            )
             to_knots = -pulls.view_as(knots)
     if wanted[2]:
         to_table = scatter(
@@ -110,6 +112,8 @@ def _check_inside(x: Tensor, knots: Tensor, rule: int) -> None:
 
 
 def _run(name: str, x: Tensor, knots: Tensor, rule: int, *table: Tensor) -> Any:
+    check_operands((torch.float32, torch.float64), knots, table[0] if table else x)
+    check_operands((knots.dtype,), x, knots)
     _check_inside(x, knots, rule)
     return run(name, x, knots.contiguous(), rule, *map(Tensor.contiguous, table))
 

@@ -13,11 +13,17 @@ from .. import queries
 from ..dtypes import sum_dtype
 from .batching import member_shape, refuse_batched_mesh, side_by_side, stacked
 from .blend import Dims, batched_blend, blend, row_dot, scatter
-from .devices import run
+from .devices import check_operands, run
 from .register import EagerFunction, define
 from .slope import drift, pull, slope
 
-_run_locate, _run_interpolate = partial(run, "locate"), partial(run, "interpolate")
+
+def _run(name: str, locator: Tensor, x: Tensor, rule: int, table: Tensor | None) -> Any:
+    check_operands((torch.float32, torch.float64), x, locator)
+    return run(name, locator, x, rule, table)
+
+
+_run_locate, _run_interpolate = partial(_run, "locate"), partial(_run, "interpolate")
 
 
 class _Locate:

@@ -12,7 +12,6 @@ import triton.language as tl
 from torch import Tensor
 
 from ..dtypes import sum_dtype
-from ..locator import layout
 from .blend import spread_copies, widen
 from .hat_search import hat_encode, search, search_constants
 from .launch import launch, offsets, program_rows, steps_of
@@ -182,7 +181,8 @@ def hat_backward(
             **constants,
         )
     if by_product:
-        for part, basis in _dense_parts(x, knots, rule if rule == layout.NEAREST else layout.ZERO, summed):
-            to_table.view(-1, channels).addmm_(basis.nan_to_num_().T, rows[part].to(summed))
+        for part, basis in _dense_parts(x, knots, rule, summed):
+            counts = basis.nan_to_num_().any(dim=1, keepdim=True)  # a row of NaN adds nothing
+            to_table.view(-1, channels).addmm_(basis.T, torch.where(counts, rows[part].to(summed), 0))
     to_knots, to_table = (sums.sum(dim=0) if copies > 1 else sums[0] for sums in (to_knots, to_table))
     return to_x, to_knots, to_table.to(table.dtype)

@@ -1,0 +1,5 @@
+"""The explorer: `state` knows nothing of matplotlib, `panels` draw it, and `window` wires up the events."""
+
+from .window import Explorer, explore
+
+__all__ = ["Explorer", "explore"]

@@ -1,0 +1,83 @@
+"""What the plots need of a fit, whichever kind of object holds it."""
+
+from typing import Any
+
+import numpy as np
+
+from ..kernels import arrays
+from ..kernels.queries import Outside
+from ..meshing import Mesh, grid
+from ..meshing.inputs import Floats, as_count, as_floats
+from .style import input_names, name_of
+
+
+def _terms(model: Any) -> list[tuple[Mesh, Any]]:
+    """Meshes and their values: one pair, or one for each column of an additive fit."""
+    if hasattr(model, "terms_"):
+        return model.terms_
+    if hasattr(model, "knots") and hasattr(model, "weight"):
+        return list(zip(map(grid, as_floats(model.knots, "knots")), model.weight, strict=True))
+    if hasattr(model, "mesh") and hasattr(model, "weight"):
+        return [(model.mesh, model.weight)]
+    if isinstance(model, tuple) and len(model) > 1 and isinstance(model[0], Mesh):
+        return [model[:2]]
+    raise TypeError(
+        f"model must be a fitted LagRegressor, a LagLinear, a HatLinear or (mesh, values), not {type(model).__name__}"
+    )
+
+
+class Function:
+    """One output of a fit, and the rows to draw with it.
+
+    Attributes:
+        terms: meshes with their values [n, 1], which add up to the fit.
+        mesh: the only one, or None for an additive fit.
+        x, y: [m, d] and [m], without the rows that have NaN or inf; m is 0 if none were given.
+    """
+
+    def __init__(self, model: Any, x: Any, y: Any, output: int) -> None:
+        tables = [(mesh, as_floats(values, "values")) for mesh, values in _terms(model)]
+        if any(values.shape[:1] != (mesh.n_nodes,) for mesh, values in tables):
+            raise ValueError(f"values must have a row for each of the mesh's {tables[0][0].n_nodes:,} nodes")
+        outputs = tables[0][1][0].size
+        if not 0 <= as_count(output, "output") < outputs:
+            raise ValueError(f"output must be from 0 to {outputs - 1}, not {output}")
+        self.terms = [(mesh, values.reshape(len(values), -1)[:, [output]]) for mesh, values in tables]
+        self.mesh = self.terms[0][0] if len(tables) == 1 else None
+        self.bounds = np.hstack([mesh.bounds for mesh, _ in tables])
+        self.dim, self._model, self._output = self.bounds.shape[1], model, output
+
+        known = list(getattr(model, "feature_names_in_", []))
+        x = x[known] if known and hasattr(x, "columns") else x
+        self.names = known or input_names(x, self.dim)
+        targets = list(getattr(y, "columns", getattr(model, "target_names_", [])))
+        self.target = (
+            name_of(y, "y") if len(targets) != outputs or hasattr(y, "name") else str(targets[output])
+        )
+        self.x, self.y = rows_of(x, y, self.dim, outputs, output)
+
+    def __call__(self, points: Floats, outside: Outside = "nearest") -> Floats:
+        """[q, d] -> [q]."""
+        parts = zip(self.terms, np.hsplit(points, len(self.terms)), strict=True)
+        return np.sum([arrays.interpolate(*term, part, outside)[:, 0] for term, part in parts], axis=0)
+
+    def standard_error(self, points: Floats) -> Floats | None:
+        """[q, d] -> [q], if the model has one."""
+        fitted = getattr(self._model, "_model", None)
+        if fitted is None or any(term.spread is None for term in fitted.terms):
+            return None
+        return fitted.standard_error(points)[:, self._output]
+
+
+def rows_of(x: Any, y: Any, dim: int, outputs: int, output: int) -> tuple[Floats, Floats]:
+    if x is None and y is None:
+        return np.empty((0, dim)), np.empty(0)
+    if x is None or y is None:
+        raise ValueError("pass both x and y, or neither")
+    points, targets = (a[:, None] if a.ndim == 1 else a for a in (as_floats(x, "x"), as_floats(y, "y")))
+    if points.shape[1:] != (dim,) or targets.shape != (len(points), outputs):
+        raise ValueError(
+            f"x and y must have shapes [m, {dim}] and [m, {outputs}], but have {points.shape} and {targets.shape}"
+        )
+    is_complete = np.isfinite(targets[:, output]) & ~(~np.isfinite(points) @ np.ones(dim, bool))
+    return points[is_complete], targets[is_complete, output]

@@ -1,0 +1,118 @@
+"""Points, edges and images in forms that stay quick to draw, and readable, at any size."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.colors import to_rgb
+
+from ..meshing import Mesh
+from ..meshing.inputs import Floats, Ints, bounding_box
+from .style import DATA_COLOR, MESH_COLOR, dots
+
+MAX_DOTS = 60_000  # more would merge into one blot
+PIXELS = 1200  # a side of a picture of a function
+_DENSITY_PIXELS = 360
+EDGE_COLORS = "#ffffff70", "#00000070"
+
+
+def pixel_centres(bounds: Floats, side: int) -> Floats:
+    """[side², 2] over a box [2, 2], row by row from the bottom."""
+    across, up = (bounds[0] + (bounds[1] - bounds[0]) * ((np.arange(side) + 0.5) / side)[:, None]).T
+    return np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
+
+
+def draw_image(ax: Any, picture: Any, bounds: Floats, **style: Any) -> Any:
+    return ax.imshow(picture, origin="lower", extent=bounds.T.ravel(), aspect=ax.get_aspect(), **style)
+
+
+def binned(points: Floats, bounds: Floats, side: int, amounts: Floats | None = None) -> Floats:
+    """How many points [m, 2] lie in each pixel [side, side], or the mean of their amounts: NaN for none."""
+    across, up = (points.T - bounds[0, :, None]) * (side / np.ptp(bounds, axis=0).clip(1e-300))[:, None]
+    seen = (across >= 0) & (across <= side) & (up >= 0) & (up <= side)
+    pixels = up[seen].astype(np.intp).clip(max=side - 1) * side + across[seen].astype(np.intp).clip(
+        max=side - 1
+    )
+    result = np.bincount(pixels, minlength=side**2).astype(np.float64)
+    if amounts is not None:
+        result = np.bincount(pixels, amounts[seen], side**2) / np.where(result > 0, result, np.nan)
+    return result.reshape(side, side)
+
+
+def thinned(count: int, most: int) -> Any:
+    """An index that picks at most so many of `count` rows, the same each time."""
+    return (
+        slice(None) if count <= most else np.sort(np.random.default_rng(0).choice(count, most, replace=False))
+    )
+
+
+def draw_points(ax: Any, points: Floats, **style: Any) -> None:
+    """Dots at points [m, 2] or [m, 3]. Many are shown by their density, or in 3-D by a sample."""
+    if len(points) <= MAX_DOTS or points.shape[1] == 3:
+        points = points[thinned(len(points), MAX_DOTS // 3)] if points.shape[1] == 3 else points
+        ax.plot(*points.T, color=DATA_COLOR, alpha=0.5, **dots(max(len(points), 1)) | style)
+        return
+    bounds = np.array(bounding_box(points))
+    bounds += np.outer([-1, 1], np.where(bounds[1] > bounds[0], 0, 0.01 * np.abs(bounds[0]) + 0.01))
+    counts = binned(points, bounds, _DENSITY_PIXELS)
+    picture = np.empty((*counts.shape, 4), np.float32)
+    picture[..., :3] = to_rgb(DATA_COLOR)
+    picture[..., 3] = (counts > 0) * (0.12 + 0.68 * np.log(counts.clip(1)) / np.log(max(counts.max(), 20)))
+    image = draw_image(ax, picture, bounds, zorder=1)
+    image.sticky_edges.x.clear()
+    image.sticky_edges.y.clear()
+    ax.plot([], [], color=DATA_COLOR, **dots(1) | style)  # for the legend
+
+
+def broken_line(ends: Floats) -> Floats:
+    """Segments [e, 2, d] as coordinates [d, 3e] of one line, which draws far faster than a collection."""
+    return np.pad(ends, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, ends.shape[2]).T
+
+
+def tents(ends: Floats) -> Floats:
+    """The `broken_line` of the basis functions over the ends [t, 2] of 1-D cells."""
+    return broken_line(np.stack([ends.repeat(2, axis=0), np.tile([[1, 0], [0, 1]], (len(ends), 1))], axis=2))
+
+
+def edge_width(count: int) -> float:
+    return float(np.clip(25 / np.sqrt(count), 0.06, 1))
+
+
+def edge_style(count: int) -> dict[str, Any]:
+    """Line properties for so many edges."""
+    return {
+        "linewidth": edge_width(count),
+        "snap": False,
+        "solid_capstyle": "butt",
+        "rasterized": count > 50_000,
+    }
+
+
+def draw_edges(ax: Any, mesh: Mesh, **style: Any) -> None:
+    """In a large mesh long edges get more ink, so that its coarse parts do not fade beside the fine ones."""
+    ends, look = mesh.points[mesh.edges], edge_style(len(mesh.edges)) | {"color": MESH_COLOR} | style
+    lengths = np.abs((ends[:, 1] - ends[:, 0]) / np.ptp(mesh.bounds, axis=0)).sum(axis=1)
+    widths = np.maximum(look["linewidth"], 2 ** np.log2((15 * lengths).clip(0.01, 0.25)).round())
+    for width in np.unique(widths):
+        ax.plot(*broken_line(ends[widths == width]), **look | {"linewidth": width})
+
+
+def edges_over_colours(mesh: Mesh, values: Floats, limits: tuple[float, float]) -> dict[str, Floats]:
+    """The `broken_line`s of a fit's mesh by their colour: light where the colour map is dark."""
+    is_dark = values[mesh.edges].mean(axis=1) < limits[0] + 0.4 * (limits[1] - limits[0])
+    parts = mesh.edges[is_dark], mesh.edges[~is_dark]
+    return {color: broken_line(mesh.points[part]) for color, part in zip(EDGE_COLORS, parts, strict=True)}
+
+
+def along(mesh: Mesh) -> Ints:
+    """The nodes of a 1-D mesh from left to right, with -1 in each gap."""
+    cells = np.take_along_axis(mesh.simplices, mesh.points[mesh.simplices, 0].argsort(axis=1), axis=1)
+    left, right = cells[mesh.points[cells[:, 0], 0].argsort()].T
+    ends = np.append(right[:-1] != left[1:], True)
+    return np.column_stack([left, right, np.full_like(left, -1)])[np.column_stack([left >= 0, ends, ends])][
+        :-1
+    ]
+
+
+def picked(values: Floats, nodes: Ints) -> Floats:
+    """Nodal values [n] at some nodes, and NaN for -1."""
+    return np.append(values, np.nan)[nodes]
