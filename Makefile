@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench experiments gpu-check
+.PHONY: demo test lint bench experiments figures gpu-check
 
 demo: .venv/installed
 	$(BIN)/lagtri demo --plot demo.png
@@ -17,10 +17,15 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python kernels/benchmark.py
 	$(BIN)/python kernels/training.py
+	$(BIN)/python kernels/hats.py
 	$(BIN)/python meshing/benchmark.py
+	$(BIN)/python viz/benchmark.py
 
 experiments: .venv/installed
 	$(BIN)/python experiments/regression.py
+
+figures: .venv/installed
+	$(BIN)/python viz/all.py
 
 gpu-check: .venv/installed
 	$(BIN)/python kernels/gpu_check.py

@@ -199,7 +199,7 @@ def explore(
         table = None if data is None else jobs.complete_rows(data, jobs.explored_columns(data, x, y), decimal)
         if not can_interact():
             raise ValueError(
-                "cannot open a window: there is no display, or no GUI toolkit (pip install PySide6). Instead, "
+                "cannot open a window: there is no display, or no GUI toolkit such as PySide6. Instead, "
                 "draw a picture with `lagtri fit --plot` or `lagtri demo`, or in Jupyter with ipympl run "
                 "`%matplotlib widget` and `lagtri.viz.explore(x, y)`"
             )

@@ -1,8 +1,12 @@
+import os
 import re
 import runpy
+import sys
 from pathlib import Path
 
 import matplotlib.pyplot as plt
+import nbclient
+import nbformat
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -25,3 +29,22 @@ def test_recipes_write_their_picture(recipe, tmp_path, monkeypatch):
     runpy.run_path(str(recipe))
     plt.close("all")
     assert plt.imread(recipe.stem.removeprefix("recipe_") + ".png").std() > 0.05
+
+
+def test_the_notebook_runs(tmp_path, monkeypatch):
+    monkeypatch.delenv("MPLBACKEND")
+    monkeypatch.setenv("PATH", os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]]))
+    notebook = nbformat.read(ROOT / "docs/tutorial.ipynb", 4)
+    nbclient.execute(notebook, cwd=tmp_path)
+    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
+    assert sum("image/png" in output.get("data", {}) for output in outputs) >= 4
+    assert [output for output in outputs if output.get("name") == "stderr"] == []
+
+
+@pytest.mark.parametrize("number", [1, 2, 3, 6, 8])  # the others take ten seconds or more
+def test_figure_scripts_write_their_picture(number, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "viz")
+    with plt.rc_context():
+        monkeypatch.setattr("page.FOLDER", tmp_path)
+        runpy.run_path(str(ROOT / f"viz/figure_{number}.py"))
+    assert plt.imread(tmp_path / f"figure_{number}.png").std() > 0.05

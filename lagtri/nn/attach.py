@@ -101,7 +101,8 @@ def adapt(
     for parameter in model.parameters():
         parameter.requires_grad_(False).grad = None
     layer.lag_adapter = adapter.to(weight.device)
-    layer.__class__ = _with_adapter(type(layer))
+    kind: Any = type(layer)
+    layer.__class__ = _with_adapter(kind)
     vars(model).update(
         _lag_attachment=_Attachment(layer, trainable, training), train=partial(_train_adapter, model)
     )

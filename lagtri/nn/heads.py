@@ -66,7 +66,7 @@ def _batches(samples: Any, like: Tensor) -> Iterator[tuple[tuple, dict[str, Any]
 
 @torch.no_grad()
 def sample_features(model: nn.Module, samples: Any, layers: list[nn.Module]) -> tuple[nn.Module, Tensor]:
-    """The last of the layers to run, and its inputs [rows, features]. The model must be in evaluation mode."""
+    """The last of the layers to run, and its inputs [rows, features]."""
     last: list[Any] = []
     parts = []
 

@@ -50,7 +50,7 @@ class Gif:
 def _film(steps: Sequence[Any], draw: Callable[[Any, Any], str], projection: str | None = None) -> Gif:
     """`draw(step, ax)` returns the title. All frames get the layout and the limits of the last."""
     figure = Figure((6.4, 4.8), 100, layout="constrained")
-    canvas, frames, view = FigureCanvasAgg(figure), [], {}
+    canvas, frames, view = FigureCanvasAgg(figure), [], dict[str, Any]()
     for step in reversed(steps):
         figure.clear()
         ax = figure.add_subplot(projection=projection)

@@ -44,7 +44,7 @@ def plot_basis(
     dimensions they are contours in the plane of the first two axes through the first node.
     """
     check_mesh(mesh)
-    nodes = [as_count(each, "node") for each in (node if np.ndim(node) else [node])]  # type: ignore[union-attr]
+    nodes = [as_count(each, "node") for each in np.array(node, object).ravel()]
     if not nodes or not all(0 <= each < mesh.n_nodes for each in nodes):
         raise ValueError(f"node must be from 0 to {mesh.n_nodes - 1}, or a list of those, not {node}")
     kind = kind or ("surface" if ax is not None and ax.name == "3d" else "contour")
@@ -97,7 +97,10 @@ def _draw_tents(ax: Any, mesh: Mesh, nodes: list[int]) -> None:
 
 def _draw_contours(ax: Any, mesh: Mesh, nodes: list[int]) -> Any:
     look = {"cmap": BASIS_MAP, "vmin": 0, "vmax": 1, "zorder": 1}
-    supports = {node: Triangulation(*mesh.points.T, surroundings(mesh, [node], 1)) for node in nodes}
+    supports = {
+        node: Triangulation(mesh.points[:, 0], mesh.points[:, 1], surroundings(mesh, [node], 1))
+        for node in nodes
+    }
     # Level by level, so that where functions overlap the higher one shows.
     bands = [
         ax.tricontourf(support, _hat(mesh, node), _LEVELS[level:], **look)

@@ -95,14 +95,14 @@ def plot_slice(
         at: the values of the others, by number or name. By default each is in the middle of its range.
     """
     function = Function(model, None, None, output)
-    varied = [_column(function, name) for name in (along if np.ndim(along) else [along])]  # type: ignore[union-attr]
+    varied = [_column(function, name) for name in np.array(along, object).ravel()]
     if len(varied) not in (1, 2) or len(set(varied)) < len(varied):
         raise ValueError(f"along must name one input or two different ones, not {along!r}")
     centre, bounds = function.bounds.mean(axis=0), function.bounds[:, varied]
     for name, value in (at or {}).items():
         centre[_column(function, name)] = value
     places = (
-        np.linspace(*bounds, _SLICE_POINTS)
+        np.linspace(bounds[0], bounds[1], _SLICE_POINTS)
         if len(varied) == 1
         else marks.pixel_centres(bounds, _SLICE_PIXELS)
     )
@@ -176,7 +176,7 @@ def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, color
             ax.plot(*line, color=color, **marks.edge_style(len(mesh.edges)))
     if 0 < len(x) <= _MAX_MARKED:
         look = {"s": 12, "edgecolors": MESH_COLOR, "linewidths": 0.3, "zorder": 3}
-        ax.scatter(*x.T, c=y, norm=image.norm, cmap=VALUE_MAP, **look)  # type: ignore[arg-type]
+        ax.scatter(x[:, 0], x[:, 1], c=y, norm=image.norm, cmap=VALUE_MAP, **look)  # type: ignore[arg-type]
 
 
 def _veil(unit: Floats) -> Floats:

@@ -22,7 +22,8 @@ def _terms(model: Any) -> list[tuple[Mesh, Any]]:
     if isinstance(model, tuple) and len(model) > 1 and isinstance(model[0], Mesh):
         return [model[:2]]
     raise TypeError(
-        f"model must be a fitted LagRegressor, a LagLinear, a HatLinear or (mesh, values), not {type(model).__name__}"
+        f"model must be a fitted LagRegressor, a LagLinear, a HatLinear or (mesh, values), "
+        f"not {type(model).__name__}"
     )
 
 
@@ -77,7 +78,8 @@ def rows_of(x: Any, y: Any, dim: int, outputs: int, output: int) -> tuple[Floats
     points, targets = (a[:, None] if a.ndim == 1 else a for a in (as_floats(x, "x"), as_floats(y, "y")))
     if points.shape[1:] != (dim,) or targets.shape != (len(points), outputs):
         raise ValueError(
-            f"x and y must have shapes [m, {dim}] and [m, {outputs}], but have {points.shape} and {targets.shape}"
+            f"x and y must have shapes [m, {dim}] and [m, {outputs}], "
+            f"but have {points.shape} and {targets.shape}"
         )
     is_complete = np.isfinite(targets[:, output]) & ~(~np.isfinite(points) @ np.ones(dim, bool))
     return points[is_complete], targets[is_complete, output]

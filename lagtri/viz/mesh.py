@@ -92,7 +92,9 @@ def _cell_shades(mesh: Mesh, points: Floats | None, color: Any) -> tuple[ScalarM
         check_choice(color, "color", ("occupancy", "quality"))
         if points is None:
             raise ValueError('color="occupancy" needs the points x')
-        values = np.bincount(cells_and_pairs(mesh, points)[0] + 1, minlength=mesh.n_cells + 1)[1:]
+        values = np.bincount(cells_and_pairs(mesh, points)[0] + 1, minlength=mesh.n_cells + 1)[1:].astype(
+            float
+        )
         norm, name = Normalize(0), "points in the cell"
     shades = ScalarMappable(norm, VALUE_MAP)
     shades.set_array(values)

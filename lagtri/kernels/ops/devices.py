@@ -28,11 +28,11 @@ def backend_for(tensor: Tensor) -> ModuleType:
 
 
 def check_operands(dtypes: tuple[torch.dtype, ...], x: Tensor, other: Tensor) -> None:
-    """An exported or traced graph keeps none of the modules' checks and casts, and kernels read raw memory."""
+    """Exported and traced graphs keep none of the modules' checks and casts, and kernels trust them."""
     if x.dtype not in dtypes or x.device != other.device:
         raise TypeError(
-            f"this graph takes {' or '.join(map(str, dtypes))} on {other.device}, not {x.dtype} on {x.device}: "
-            "convert the input, or export again"
+            f"this graph takes {' or '.join(map(str, dtypes))} on {other.device}, "
+            f"not {x.dtype} on {x.device}: convert the input, or export again"
         )
 
 

@@ -10,7 +10,7 @@ from ...meshing.inputs import Floats, bounding_box
 from .. import marks
 from ..basis import surroundings
 from ..errors import reach
-from ..fit import bulk, node_ticks
+from ..fit import MAX_DRAWN_NODES, bulk, node_ticks
 from ..style import (
     BASIS_MAP,
     DATA_COLOR,
@@ -60,7 +60,7 @@ class Panels:
         self.curve = self._line("errors", marker="o", color=DATA_COLOR, markersize=3)
         self.current = self._line("errors", marker="o", color=FIT_COLOR, markersize=7)
         log_scale(errors, "x", "y")
-        errors.set(xlim=np.multiply(state.node_range, (0.8, 1.25)), ylim=(1e-300, 2e-300))
+        errors.set(xlim=(1, 2), ylim=(1e-300, 2e-300))
         label(errors, ["nodes", "held-out RMSE"])
         axes["residuals"].set_title("Residuals", loc="left", size=10)
         self.titles = {
@@ -127,9 +127,9 @@ class Panels:
         key = setting, view[:, : 1 + self.is_map].tolist(), rescale
         if key == self._drawn:
             return False
-        self._drawn, mesh, table = key, setting.mesh, setting.model.values_[:, None]  # type: ignore[index]
+        self._drawn, mesh, table = key, setting.shown_mesh, setting.model.values_[:, None]  # type: ignore[index]
         x, residuals = self.data.x, setting.y - arrays.interpolate(mesh, table, self.data.x, "nearest")[:, 0]
-        penalty = "automatic smoothing" if setting.automatic else f"smoothing {setting.smoothing:.2g}"
+        penalty = "chosen automatically" if setting.automatic else f"smoothing {setting.smoothing:.2g}"
         self.titles["fit"].set_text(f"Fit to {len(x):,} rows: {mesh.n_nodes:,} nodes, {penalty}")
         size = reach(residuals)
         if not self.is_map:
@@ -149,7 +149,9 @@ class Panels:
         picture = arrays.interpolate(mesh, table, marks.pixel_centres(view, _FIT_PIXELS), "nan")
         self.fit.set(data=picture.reshape(_FIT_PIXELS, -1), extent=view.T.ravel())
         for color, line in marks.edges_over_colours(mesh, table[:, 0], self.fit.get_clim()).items():
-            self.edges[color].set(data=line, **marks.edge_style(len(mesh.edges)))
+            self.edges[color].set(
+                data=line, visible=mesh.n_nodes <= MAX_DRAWN_NODES, **marks.edge_style(len(mesh.edges))
+            )
         side = int(np.clip(len(x) ** 0.5, 20, 200))
         self.misses.set(
             data=marks.binned(x, np.sort(view, axis=0), side, residuals),
@@ -161,11 +163,11 @@ class Panels:
         return is_rescaled
 
     def show_basis(self, setting: Setting, node: int) -> None:
-        mesh, ax = setting.mesh, self.axes["basis"]
+        mesh, ax = setting.shown_mesh, self.axes["basis"]
         cells = surroundings(mesh, [node], 3 - mesh.dim)
         place, low, high = mesh.points[node], *bounding_box(mesh.points[cells.ravel()])
         value = setting.model.values_[node]  # type: ignore[index]
-        self.titles["basis"].set_text(f"Basis of node {node}, weight {value:.3g}")
+        self.titles["basis"].set_text(f"Basis of node {node}, weight {value:.4g}")
         self.pointed.set_data([place[0]], [place[1] if self.is_map else value])
         if not self.is_map:
             ends = np.sort(mesh.points[cells, 0])
@@ -195,9 +197,12 @@ class Panels:
             "Held-out RMSE " + ("..." if state.error is None else f"{state.error:.4g}")
         )
         if state.error is not None:
-            self.current.set_data([state.setting.mesh.n_nodes], [state.error])
+            self.current.set_data([state.setting.shown_mesh.n_nodes], [state.error])
         if is_complete:
             self.curve.set_data(*zip(*sorted(state.errors.items()), strict=True))
+            ax.set_xlim(
+                0.8 * state.node_range[0], 1.25 * max(state.node_range[1], state.setting.shown_mesh.n_nodes)
+            )
             logs = np.log(np.clip([*state.errors.values(), state.error], 1e-300, None))
             low, high = logs.min() - 0.05, logs.max() + 0.05
             if _outgrown(tuple(np.log(ax.get_ylim())), low, high):
@@ -205,6 +210,8 @@ class Panels:
 
 
 def node_near(mesh: Mesh, point: Floats) -> int:
-    """The node whose basis function is highest at a point [d], or at the nearest one of the mesh."""
-    _, index, weight = arrays.cells_and_pairs(mesh, point.clip(*mesh.bounds)[None])
-    return int(index[0, weight[0].argmax()])
+    """The node whose basis function is highest at a point [d] or, outside the mesh, the nearest."""
+    cell, index, weight = arrays.cells_and_pairs(mesh, point[None])
+    if cell[0] >= 0:
+        return int(index[0, weight[0].argmax()])
+    return int(np.linalg.norm((mesh.points - point) / np.ptp(mesh.bounds, axis=0), axis=1).argmin())

@@ -11,7 +11,7 @@ from sklearn.base import clone
 
 from ... import datasets
 from ...kernels.arrays import cells_and_pairs
-from ...meshing import Mesh, multiscale, refine
+from ...meshing import Mesh, RefinedMesh, multiscale, refine
 from ...meshing.duplicates import held_out_fifth
 from ...meshing.inputs import Floats, as_floats
 from ...meshing.motion import hold_back, node_units
@@ -59,7 +59,7 @@ class Setting:
     Attributes:
         noise: added to y, as a share of its standard deviation.
         landmarks: meshes that were edited or chosen, smallest first. Other sizes are refined from those.
-        automatic: a regressor that chooses for itself. The mesh and smoothing then only stand for its choice.
+        automatic: a regressor that chooses for itself. Mesh and smoothing are then where edits start.
     """
 
     data: Data
@@ -82,6 +82,10 @@ class Setting:
         if self.automatic is not None:
             return self.automatic
         return self.fitted(self._regressor(self.mesh))
+
+    @property
+    def shown_mesh(self) -> Mesh:
+        return self.mesh if self.automatic is None else self.automatic.terms_[0][0]
 
     def fitted(self, model: LagRegressor) -> LagRegressor:
         data = self.data
@@ -136,7 +140,8 @@ class State:
 
     @property
     def node_range(self) -> tuple[int, int]:
-        return _node_range(self.setting.data)
+        fewest, most = _node_range(self.setting.data)
+        return fewest, max([most, *(mesh.n_nodes for mesh in self.setting.landmarks)])
 
     def _adopt(self, new: Setting) -> None:
         old, self.setting, self.error = self.setting, new, None
@@ -195,13 +200,11 @@ class State:
             self._edit(("move", node), Mesh(points, mesh.simplices))
 
     def choose_automatically(self) -> None:
-        """Refine by the residuals, with a penalty that is tuned from place to place."""
-        setting, dim = self.setting, self.setting.data.x.shape[1]
-        # A start keeps it to a refined mesh, which can then be edited.
-        model = setting.fitted(
-            LagRegressor(start=multiscale(setting.data.x, min(9**dim, self.node_range[1] // 2)))
-        )
-        landmarks = tuple(stage.mesh for stage in model.path_)
+        """Fit the default regressor. Edits go on from the finest of its refined meshes."""
+        setting = self.setting
+        model = setting.fitted(LagRegressor())
+        first, *later = (stage.mesh for stage in model.path_)
+        landmarks = first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh))
         manual = replace(setting, mesh=landmarks[-1], landmarks=landmarks, automatic=None)
         rivals = [replace(manual, smoothing=smoothing) for smoothing in np.geomspace(*SMOOTHING, 9).tolist()]
         self._change(None, replace(min(rivals, key=Setting.held_out_error), automatic=model))

@@ -126,7 +126,7 @@ class Explorer:
             button.on_clicked(lambda _, action=action: self._act(action))  # type: ignore[misc]
             self.buttons[name] = button
         self.status = figure.text(0.012, 0.015, _HINT, color="0.3", size=9, **AS_TYPED)
-        self._readouts = [self.status]
+        self._readouts: list[Any] = [self.status]
         for slider in self.sliders.values():
             self._readouts += [slider.poly, slider.ax.lines[-1], slider.valtext]
         for artist in self._readouts:
@@ -216,7 +216,7 @@ class Explorer:
                 self._pointer = self._point(event)
                 self._act(self.state.move_node, self._held, self._pointer)
         elif event.inaxes is self.axes["fit"]:
-            mesh, before, self._pointer = self.state.setting.mesh, self._pointer, self._point(event)
+            mesh, before, self._pointer = self.state.setting.shown_mesh, self._pointer, self._point(event)
             if len(before) != mesh.dim or node_near(mesh, before) != node_near(mesh, self._pointer):
                 self.figure.canvas.draw_idle()
 
@@ -242,8 +242,8 @@ class Explorer:
         self.panels.show_basis(
             setting,
             self._held
-            if self._held is not None and self._is_dragging
-            else node_near(setting.mesh, self._pointer),
+            if self._held is not None and self._is_dragging and not setting.automatic
+            else node_near(setting.shown_mesh, self._pointer),
         )
         self.panels.show_errors(self.state, self._is_settled and self.state.error is not None)
         self._show_controls(setting)
@@ -251,12 +251,12 @@ class Explorer:
 
     def _show_controls(self, setting: Setting) -> None:
         shares = (
-            np.interp(np.log(setting.mesh.n_nodes), np.log(self.state.node_range), (0, 1)),
+            np.interp(np.log(setting.shown_mesh.n_nodes), np.log(self.state.node_range), (0, 1)),
             np.interp(np.log(setting.smoothing), np.log(SMOOTHING), (0, 1)),
             setting.noise,
         )
         texts = (
-            f"{setting.mesh.n_nodes:,}",
+            f"{setting.shown_mesh.n_nodes:,}",
             "auto" if setting.automatic else f"{setting.smoothing:.2g}",
             f"{setting.noise:.0%}",
         )
@@ -276,11 +276,11 @@ class Explorer:
 def can_interact() -> bool:
     """Whether matplotlib's back end takes the mouse: a window, ipympl or WebAgg."""
     import matplotlib.pyplot as plt
-    from matplotlib.backend_bases import TimerBase
     from matplotlib.backends import backend_registry
+    from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 
     canvas = backend_registry.load_backend_module(plt.get_backend()).FigureCanvas
-    return canvas._timer_cls is not TimerBase
+    return bool(canvas.required_interactive_framework) or issubclass(canvas, FigureCanvasWebAggCore)
 
 
 def explore(
@@ -305,12 +305,13 @@ def explore(
     state = State(paper_data(dataset) if x is None else own_data(x, y))
     figure: Any = plt.figure(figsize=(11, 7), FigureClass=LayeredFigure, layout="none")
     figure.canvas.manager.set_window_title("lagtri explore")
-    figure.canvas.header_visible = figure.canvas.footer_visible = False  # ipympl's
+    figure.canvas.header_visible = figure.canvas.footer_visible = False  # these three are ipympl's
+    figure.canvas.toolbar_position = "right"
     explorer = Explorer(figure, state, out)
     if show and not can_interact():
         warnings.warn(
-            "the explorer is a still picture here. In Jupyter, install ipympl and run %matplotlib widget first; "
-            "elsewhere it needs a display and a GUI toolkit, such as Tk or Qt",
+            "the explorer is a still picture here. In Jupyter, install ipympl and run %matplotlib widget "
+            "first; elsewhere it needs a display and a GUI toolkit, such as Tk or Qt",
             stacklevel=2,
         )
     elif show and not plt.isinteractive():
