@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from . import datasets, meshing, viz
+    from . import datasets, meshing, scattered, viz
     from ._griddata import griddata
     from ._load import load
     from .interpolation import interpolate
@@ -29,6 +29,7 @@ __all__ = [
     "load",
     "meshing",
     "remove_adapter",
+    "scattered",
     "viz",
 ]
 

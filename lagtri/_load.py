@@ -7,7 +7,12 @@ from ._files import FilePath
 from ._model_file import read_model
 
 # The module whose `restore` builds each kind.
-_HOMES = {"LagRegressor": "regression.estimator", "LagAdapter": "nn.adapter"}
+_HOMES = {
+    "LagRegressor": "regression.estimator",
+    "LagAdapter": "nn.adapter",
+    "NIERT": "scattered.models",
+    "HINT": "scattered.models",
+}
 
 
 def load(path: FilePath) -> Any:

@@ -1,4 +1,4 @@
-"""A mesh, two of its basis functions, and the plane that a fit has over one cell."""
+"""A mesh, three of its basis functions, and the plane that a fit has over one cell."""
 
 import numpy as np
 import page
@@ -9,8 +9,8 @@ from lagtri import meshing, viz
 mesh = meshing.multiscale(np.random.default_rng(1).random((500, 2)), 25)
 figure = page.new(11, 3.7)
 viz.plot_mesh(mesh, numbers=True, ax=figure.add_subplot(131))
-viz.plot_basis(mesh, [20, 7], ax=figure.add_subplot(132, projection="3d")).set_title(
-    "basis functions of nodes 20 and 7"
+viz.plot_basis(mesh, [11, 12, 4], ax=figure.add_subplot(132, projection="3d")).set_title(
+    "basis functions of nodes 11, 12 and 4"
 )
 
 # Three rows in a cell determine its three weights, so the fit passes through them.

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter
 
 from ..meshing.inputs import Floats
 
@@ -53,6 +53,7 @@ def frame(ax: Any, bounds: Floats) -> None:
         ax.auto_scale_xyz(*bounds.T)
         ax.set_box_aspect(proportions(bounds), zoom=0.8)
         ax.locator_params(nbins=4)
+        ax.zaxis.labelpad = 9
         return
     ax.set_aspect("auto" if proportions(bounds) is None else "equal")
     ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))  # map coordinates stay whole
@@ -69,13 +70,20 @@ class _RoundLogLocator(LogLocator):
         return super().tick_values(vmin, vmax) if ratio > 6 else MaxNLocator(4).tick_values(vmin, vmax)
 
 
+class _RoundLogFormatter(LogFormatterSciNotation):
+    def __call__(self, x: float, pos: int | None = None) -> str:
+        low, high = sorted(self.axis.get_view_interval())  # type: ignore[union-attr]
+        is_wide = high > 100 * low and not 1e-3 < low < high < 1e5
+        return super().__call__(x, pos) if is_wide else f"{x:g}"
+
+
 def log_scale(ax: Any, *names: str) -> None:
     """Make "x" or "y" logarithmic, with a few plain numbers. Under two decades, matplotlib's own overlap."""
     for name in names:
         ax.set(**{f"{name}scale": "log"})
         axis = getattr(ax, f"{name}axis")
         axis.set_major_locator(_RoundLogLocator())
-        axis.set_major_formatter("{x:g}")
+        axis.set_major_formatter(_RoundLogFormatter())
         axis.set_minor_formatter(NullFormatter())
 
 

@@ -3,6 +3,7 @@
 Queries and `rows` may have any strides. All other operands are C-contiguous.
 """
 
+from .attend import attend, attend_backward
 from .blend import blend, row_dot, scatter
 from .hat_blend import hat_backward, hat_blend
 from .hat_search import hat_encode, hat_pairs
@@ -10,6 +11,8 @@ from .locate import interpolate, locate
 from .slope import slope
 
 __all__ = [
+    "attend",
+    "attend_backward",
     "blend",
     "hat_backward",
     "hat_blend",

@@ -16,7 +16,7 @@ from .halves import put, rounded, sum_dtype, widen
 from .hat_search import CHUNK, checked, search
 from .memory import Operand, Strided, location, stored_as, strided
 from .threads import run_tasks, summed_in_parts, thread_count
-from .vectors import Size, dot_with_rise, lane_numbers, load, plus_scaled, store, where
+from .vectors import Size, dot, lane_numbers, load, plus_scaled, store, where
 
 _VECTOR_BYTES = 256  # half of AVX2's registers
 _SLAB_BYTES = 2**15
@@ -243,7 +243,7 @@ def _dot_slab(
             cell = cells[f * step + row]
             if cell >= 0:
                 left, right = shift(slab, cell * pitch), shift(slab, cell * pitch + pitch)
-                dots[f * step + row] += dot_with_rise(items, load(size, left), load(size, right))
+                dots[f * step + row] += dot(items, load(size, right) - load(size, left))
 
 
 @kernel

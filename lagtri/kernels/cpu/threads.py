@@ -76,7 +76,7 @@ def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: 
         kernel(0, rows, *args)
         return
     # Several ranges a thread even out queries of unequal cost.
-    count = min(8 * threads, rows * work_per_row // _MIN_SHARE)
+    count = min(8 * threads, rows, rows * work_per_row // _MIN_SHARE)
     run_tasks(lambda i: kernel(i * rows // count, (i + 1) * rows // count, *args), count, threads)
 
 

@@ -153,11 +153,9 @@ def gather(_: Any, pointer: Any, index: Any, step: Any) -> Any:
 
 
 @intrinsic
-def dot_with_rise(_: Any, vector: Any, low: Any, high: Any) -> Any:
-    """The sum over the lanes of `vector * (high - low)`."""
-
+def dot(_: Any, first: Any, second: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        terms = builder.fmul(args[0], builder.fsub(args[2], args[1]), flags=["contract"])
+        terms = builder.fmul(*args, flags=["contract"])
         while count := terms.type.count // 2:
             halves = (ir.VectorType(cgutils.int32_t, count)(list(range(at, at + count))) for at in (0, count))
             terms = builder.fadd(
@@ -165,4 +163,4 @@ def dot_with_rise(_: Any, vector: Any, low: Any, high: Any) -> Any:
             )
         return builder.extract_element(terms, cgutils.int32_t(0))
 
-    return vector.item(vector, vector, vector), generate
+    return first.item(first, first), generate

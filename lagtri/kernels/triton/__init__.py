@@ -3,6 +3,7 @@
 Each lane works on one query. A vector of d numbers is a tuple of d tensors, which lives in registers.
 """
 
+from .attend import attend, attend_backward
 from .blend import blend, row_dot, scatter
 from .hat_blend import hat_backward, hat_blend
 from .hat_search import hat_encode, hat_pairs
@@ -10,6 +11,8 @@ from .locate import interpolate, locate
 from .slope import slope
 
 __all__ = [
+    "attend",
+    "attend_backward",
     "blend",
     "hat_backward",
     "hat_blend",

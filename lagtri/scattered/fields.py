@@ -1,0 +1,107 @@
+"""Tasks that are cut from fields: the user's own, or the published PTV frames."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from .._files import FilePath
+from ..meshing.duplicates import number_rows
+from ..meshing.inputs import Floats
+from ..nn.shared import as_size
+from .tasks import Source, Tasks, as_matrix
+
+Field = tuple[Floats, Floats]
+_PTV_OBSERVED = 512
+
+
+def merged(x: Floats, y: Floats) -> Field:
+    """The finite points of x [k, dx] and y [k, dy], with the mean value where several share a position."""
+    is_real = np.isfinite(np.hstack([x, y])).all(axis=1)
+    if not is_real.any():
+        return x[:0], y[:0]
+    number, first = number_rows(x[is_real])
+    sums = np.column_stack([np.bincount(number, column) for column in y[is_real].T])
+    return x[is_real][first], sums / np.bincount(number)[:, None]
+
+
+def from_fields(
+    fields: Sequence[tuple[Any, Any]], observed: int | tuple[int, int] = 64, targets: int = 192
+) -> Source:
+    """A source of tasks, each from random points of a random field.
+
+    Points with NaN or inf are left out. Those at one position are averaged, so that no target is also observed.
+
+    Args:
+        fields: each field's positions [k, dx] and values [k, dy]; k may differ.
+        observed: the observed points of a task, or the least and the most. At most four fifths of a field are.
+        targets: the most targets of a task.
+    """
+    low, high = (as_size(size, "observed", 1, 2**24) for size in np.broadcast_to(observed, 2))
+    most, clean = as_size(targets, "targets", 1, 2**24), list[Field]()
+    if low > high or not len(fields):
+        raise ValueError(
+            f"observed must be a number or (least, most), not {observed}"
+            if len(fields)
+            else "there is no field"
+        )
+    for number, field in enumerate(fields):
+        x, y = (as_matrix(part, f"field {number}").numpy() for part in field)
+        if len(x) != len(y) or (
+            clean and (x.shape[1], y.shape[1]) != tuple(part.shape[1] for part in clean[0])
+        ):
+            raise ValueError(
+                f"field {number} has shapes {x.shape} and {y.shape}: it needs equal rows, and the first's columns"
+            )
+        clean.append(merged(x, y))
+        if len(clean[-1][0]) < 2:
+            raise ValueError(
+                f"field {number} has {len(clean[-1][0])} different finite points, but a task needs 2"
+            )
+
+    def source(count: int, seed: int = 0) -> Tasks:
+        rng, tasks = np.random.default_rng(seed), []
+        for x, y in (clean[number] for number in rng.integers(len(clean), size=count)):
+            size = min(rng.integers(low, high + 1), max(1, 4 * len(x) // 5))
+            seen, wanted = np.split(rng.choice(len(x), min(size + most, len(x)), replace=False), [size])
+            tasks.append((x[seen], y[seen], x[wanted], y[wanted]))
+        return Tasks.of(tasks)
+
+    return source
+
+
+def ptv_field(start: Floats, shift: Floats) -> Field:
+    """Positions and velocities [k, 2] in the paper's units, from those in pixels."""
+    return (start - (250, 350)) / 350, shift / 20
+
+
+def read_ptv(path: FilePath) -> list[Field]:
+    """The published PTV frames: one .npy file [particle, start or end, x or y], or a folder of them."""
+    files = [Path(path)]
+    if files[0].is_dir():  # by the number in the name
+        files = sorted(files[0].glob("*.[nN][pP][yY]"), key=lambda file: (len(file.name), file.name))
+    if not files:
+        raise ValueError(f"{path} holds no .npy file")
+    fields = []
+    for file in files:
+        try:
+            tracks = np.lib.format.open_memmap(file, "r")
+        except ValueError as error:
+            raise ValueError(f"{file} is damaged or is no NumPy array: {error}") from None
+        if tracks.shape[1:] != (2, 2) or tracks.dtype.kind not in "fiu" or not len(tracks):
+            raise ValueError(f"{file} must hold numbers of shape [particles, 2, 2], but has {tracks.shape}")
+        start, end = np.array(tracks, np.float64).swapaxes(0, 1)
+        fields.append(ptv_field(start, end - start))
+    return fields
+
+
+def ptv_tasks(fields: Sequence[Field]) -> Tasks:
+    """The paper's task for each frame: 512 particles are observed. Repeats stay, as they do there."""
+    tasks = []
+    for x, y in fields:
+        seen, wanted = np.split(
+            np.random.default_rng(int(abs(1000 * (350 * x[0, 0] + 250)))).permutation(len(x)), [_PTV_OBSERVED]
+        )
+        tasks.append((x[seen], y[seen], x[wanted], y[wanted]))
+    return Tasks.of(tasks)

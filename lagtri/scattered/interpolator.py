@@ -1,0 +1,228 @@
+"""What NIERT and HINT share: checks, users' units, padding, chunks of targets, and the saved file."""
+
+import warnings
+from functools import partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.utils.checkpoint import checkpoint
+
+from .._files import FilePath
+from ..meshing.inputs import as_array
+from ..nn.shared import as_size, check_device, check_tensor
+from .fields import merged
+from .neighbours import Neighbours, Search
+from .tasks import Tasks, as_matrix
+
+MAX_DIM = 256
+_CHUNK_TOKENS = 2**12  # of all tasks together; their activations then stay in the cache
+_GPU_CHUNK_TOKENS = 2**17
+_KEPT_TOKENS = 2**17  # beyond this many targets, the backward pass computes each chunk again
+_SAME_UNITS = 6  # inputs whose ranges are within this factor share a scale, which keeps their distances
+
+
+class Observed(NamedTuple):
+    """In the model's units, with the real points first and zeros for padding."""
+
+    x: Tensor
+    y: Tensor
+    search: Search
+
+
+class Interpolator(nn.Module):
+    """`model(x_obs [B, n, dx], y_obs [B, n, dy], x_target [B, m, dx]) -> [B, m, dy]`, in the users' units.
+
+    An observed point with NaN or inf is padding, so tasks of different sizes batch together. A target with
+    one gives NaN.
+
+    Attributes:
+        settings: the arguments that build it again.
+        x_names, y_names: the columns that it was trained on, if they had names.
+    """
+
+    settings: dict[str, Any]
+
+    def __init__(self, x_dim: int, y_dim: int) -> None:
+        super().__init__()
+        self.x_dim, self.y_dim = as_size(x_dim, "x_dim", 1, MAX_DIM), as_size(y_dim, "y_dim", 1, MAX_DIM)
+        self.x_names, self.y_names = list[str](), list[str]()
+        # Centre and scale of each column, as the bits of float64, which no cast of the model can round.
+        units = torch.tensor([[0.0], [1.0]], dtype=torch.float64).repeat(1, x_dim + y_dim)
+        self.unit_bits: Tensor
+        self.register_buffer("unit_bits", units.view(torch.int64))
+
+    def neighbour_counts(self, n: int) -> list[int]:
+        """In each block that attends, for a task of n observed points."""
+        raise NotImplementedError
+
+    def _observe(self, observed: Observed, for_loss: bool) -> tuple[Any, list[tuple[Tensor, Tensor]]]:
+        """What targets need of the observed points and, for the loss, pairs of outputs there and their aims."""
+        raise NotImplementedError
+
+    def _answer(self, memory: Any, x: Tensor, neighbours: list[Neighbours]) -> Tensor:
+        """Predictions [B, T, dy, k], of which the last counts."""
+        raise NotImplementedError
+
+    def _loss(
+        self, errors: Tensor, is_target: Tensor, auxiliary: list[Tensor], is_observed: Tensor
+    ) -> Tensor:
+        """For each task [B], from errors that are 0 on the padding."""
+        raise NotImplementedError
+
+    @property
+    def has_units(self) -> bool:
+        centres, scales = self.unit_bits.view(torch.float64)
+        return bool(centres.any() or (scales != 1).any())
+
+    def fit_units(self, tasks: Tasks) -> Self:
+        """Scale positions to about ±1 and values to unit deviation, by some tasks. `train` calls this."""
+        x, y = (
+            as_array(torch.cat(pair, dim=1).flatten(0, 1)).astype(np.float64)
+            for pair in (tasks[::2], tasks[1::2])
+        )
+        if (x.shape[1], y.shape[1]) != (self.x_dim, self.y_dim):
+            raise ValueError(
+                f"the tasks have {x.shape[1]} inputs and {y.shape[1]} values, but the model {self.x_dim} and {self.y_dim}"
+            )
+        x, y = (array[np.isfinite(array).all(axis=1)] for array in (x, y))
+        halves = np.ptp(x, axis=0) / 2
+        halves = np.where(_SAME_UNITS * halves >= halves.max(), halves.max(), halves)
+        centres, scales = (
+            np.append((x.min(axis=0) + x.max(axis=0)) / 2, y.mean(axis=0)),
+            np.append(halves, y.std(axis=0)),
+        )
+        self.unit_bits.copy_(
+            torch.from_numpy(np.stack([centres, np.where(scales > 0, scales, 1)])).view(torch.int64)
+        )
+        return self
+
+    def _units(self, of_y: bool) -> Tensor:
+        units = self.unit_bits.view(torch.float64)
+        return units[:, self.x_dim :] if of_y else units[:, : self.x_dim]
+
+    def _standard(self, points: Tensor, name: str, tasks: int | None) -> tuple[Tensor, Tensor]:
+        """Points [B, k, d] in the model's units with 0 for the padding, and which are real [B, k, 1]."""
+        check_tensor(points, name)
+        centre, scale = self._units(name.startswith("y"))
+        if points.ndim != 3 or points.shape[2] != len(centre) or len(points) != (tasks or len(points)):
+            raise ValueError(
+                f"{name} must have shape [{tasks or 'tasks'}, points, {len(centre)}], but has "
+                f"{tuple(points.shape)}. For a single task, use predict"
+            )
+        check_device(points, centre, "the model's weights")
+        is_real = points.isfinite().all(dim=2, keepdim=True)
+        return torch.where(is_real, (points - centre) / scale, 0).to(next(self.parameters()).dtype), is_real
+
+    def _observed(self, x_obs: Tensor, y_obs: Tensor) -> Observed:
+        (x, has_x), (y, has_y) = (
+            self._standard(x_obs, "x_obs", None),
+            self._standard(y_obs, "y_obs", len(x_obs)),
+        )
+        if x.shape[1] != y.shape[1]:
+            raise ValueError(f"x_obs has {x.shape[1]:,} points, but y_obs has {y.shape[1]:,}")
+        is_real = has_x & has_y
+        sizes = is_real.sum(dim=(1, 2)).tolist()
+        if not sizes or min(sizes) == 0:
+            raise ValueError(
+                f"task {sizes.index(0)} has no finite observed point" if sizes else "there is no task"
+            )
+        if min(sizes) < x.shape[1]:
+            order = (~is_real).byte().argsort(dim=1, stable=True)[:, : max(sizes)]
+            x, y = ((part * is_real).take_along_dim(order, dim=1) for part in (x, y))
+        return Observed(x, y, Search(x, sizes, list(zip(*map(self.neighbour_counts, sizes), strict=True))))
+
+    def _predictions(self, observed: Observed, memory: Any, x: Tensor) -> Tensor:
+        answer: Any = partial(self._answer, memory)
+        if torch.is_grad_enabled() and x[..., 0].numel() > _KEPT_TOKENS:
+            answer = partial(checkpoint, answer, use_reentrant=False)
+        size = max(256, (_CHUNK_TOKENS if x.is_cpu else _GPU_CHUNK_TOKENS) // len(x))
+        return torch.cat([answer(part, observed.search(part)) for part in x.split(size, dim=1)], dim=1)
+
+    def forward(
+        self, x_obs: Tensor, y_obs: Tensor, x_target: Tensor, y_target: Tensor | None = None
+    ) -> Tensor:
+        """With `y_target` [B, m, dy], the training loss in place of the prediction."""
+        observed = self._observed(x_obs, y_obs)
+        x, is_target = self._standard(x_target, "x_target", len(x_obs))
+        memory, pairs = self._observe(observed, y_target is not None)
+        predictions = self._predictions(observed, memory, x)
+        if y_target is None:
+            centre, scale = self._units(True)
+            return torch.where(is_target, predictions[..., -1] * scale + centre, torch.nan).to(y_obs.dtype)
+        y, has_y = self._standard(y_target, "y_target", len(x_obs))
+        if y.shape[1] != x.shape[1]:
+            raise ValueError(f"x_target has {x.shape[1]:,} points, but y_target has {y.shape[1]:,}")
+        is_target, is_real = is_target & has_y, observed.search.is_real
+        is_observed = (
+            torch.ones_like(observed.x[..., :1], dtype=torch.bool) if is_real is None else is_real[..., None]
+        )
+        errors = (predictions - y[..., None]) * is_target[..., None]
+        return self._loss(
+            errors, is_target, [(out - aim) * is_observed for out, aim in pairs], is_observed
+        ).mean()
+
+    @torch.no_grad()
+    def predict(self, x_obs: Any, y_obs: Any, x_target: Any) -> np.ndarray:
+        """One task, on arrays: [n, dx], [n, dy] and [m, dx] give [m, dy], or [m] for y_obs of shape [n].
+
+        Observed points with NaN or inf are left out with a warning, and those at one position are averaged.
+        """
+        x, y, targets = (
+            as_matrix(data[names] if names and hasattr(data, "columns") else data, name).numpy()
+            for data, names, name in (
+                (x_obs, self.x_names, "x_obs"),
+                (y_obs, self.y_names, "y_obs"),
+                (x_target, self.x_names, "x_target"),
+            )
+        )
+        if (len(y), x.shape[1], y.shape[1], targets.shape[1]) != (len(x), self.x_dim, self.y_dim, self.x_dim):
+            raise ValueError(
+                f"x_obs, y_obs and x_target must have shapes [n, {self.x_dim}], [n, {self.y_dim}] and "
+                f"[m, {self.x_dim}], but have {x.shape}, {y.shape} and {targets.shape}"
+            )
+        is_real = np.isfinite(np.hstack([x, y])).all(axis=1)
+        if not is_real.any():
+            raise ValueError("there is no finite observed point")
+        if not is_real.all():
+            warnings.warn(
+                f"left out {(~is_real).sum():,} of {len(x):,} observed points that have NaN or inf",
+                stacklevel=3,
+            )
+        (x, y), (centre, scale) = merged(x, y), self._units(False).cpu().numpy()
+        if (reach := np.abs((x - centre) / scale).max()) > 2:
+            warnings.warn(
+                f"x_obs reaches {reach:.3g} times as far as the positions in training: check its units",
+                stacklevel=3,
+            )
+        # Neighbours that are close in memory make the attention's reads hit the cache.
+        own, theirs = (_along_a_curve((points - centre) / scale) for points in (x, targets))
+        out = self(
+            *(
+                torch.from_numpy(part)[None].to(self.unit_bits.device)
+                for part in (x[own], y[own], targets[theirs])
+            )
+        )
+        result = as_array(out[0])[theirs.argsort()]
+        return result[:, 0] if np.ndim(y_obs) == 1 else result
+
+    def _description(self) -> dict[str, Any]:
+        return {"model": type(self).__name__, "settings": self.settings, "x": self.x_names, "y": self.y_names}
+
+    def save(self, path: FilePath) -> None:
+        """Write the model to one file, atomically. `lagtri.load` reads it."""
+        from .._model_file import write_model
+
+        write_model(
+            path, self._description(), {name: as_array(tensor) for name, tensor in self.state_dict().items()}
+        )
+
+
+def _along_a_curve(points: np.ndarray) -> np.ndarray:
+    """An order of points [k, d] in which near ones mostly follow each other."""
+    if len(points) < 4096:
+        return np.arange(len(points))
+    from scipy.spatial import KDTree
+
+    return KDTree(np.nan_to_num(points, posinf=0, neginf=0), balanced_tree=False).indices

@@ -1,0 +1,94 @@
+"""Which observed points each token attends to, and the attention itself."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from ..kernels import ops
+from ..meshing.inputs import as_array
+
+_TREE_FROM = 16  # observed points for each neighbour, from which a tree beats comparing with all
+_PAIRS = 2**22  # distances that are held at a time
+
+
+class Neighbours(NamedTuple):
+    """For some tokens in one block: an index [B, T, K] that is padded with -1, or None for all points."""
+
+    index: Tensor | None
+    is_real: Tensor | None  # [B, n], or None without padding
+
+    def attend(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
+        """[B, T, H, w] from keys and values [B, n, H, w]."""
+        if self.index is None:
+            mask = None if self.is_real is None else self.is_real[:, None, None]
+            heads_first = (tensor.transpose(1, 2) for tensor in (queries, keys, values))
+            return functional.scaled_dot_product_attention(*heads_first, mask, scale=scale).transpose(1, 2)
+        width, dtype = queries.shape[-1], torch.promote_types(queries.dtype, torch.float32)
+        spare = (1 << (width - 1).bit_length()) - width
+        operands = (
+            functional.pad(t.to(dtype), (0, spare)) if spare else t.to(dtype) for t in (queries, keys, values)
+        )
+        out = ops.attend(*operands, self.index, scale)
+        return (out[..., :width] if spare else out).to(queries.dtype)
+
+
+class Search:
+    """One search serves all blocks, since it lists the nearest first.
+
+    Args:
+        x: observed positions [B, n, d], with the real ones first.
+        sizes: how many are real in each task.
+        wanted: for each block, the neighbours that each task takes.
+    """
+
+    def __init__(self, x: Tensor, sizes: list[int], wanted: Sequence[Sequence[int]]) -> None:
+        self._x, self._sizes = x.detach(), sizes
+        self._wanted = [tuple(map(min, counts, sizes)) for counts in wanted]
+        self._most = max((max(counts) for counts in self._wanted if list(counts) != sizes), default=0)
+        is_padded = min(sizes) < x.shape[1]
+        self.is_real = (
+            torch.arange(x.shape[1], device=x.device) < x.new_tensor(sizes, dtype=torch.int64)[:, None]
+            if is_padded
+            else None
+        )
+        self._trees = []
+        if self._most and x.shape[1] >= _TREE_FROM * self._most and x.shape[1] > (256 if x.is_cpu else 2**14):
+            from scipy.spatial import KDTree
+
+            self._trees = [KDTree(points[:size]) for points, size in zip(as_array(x), sizes, strict=True)]
+
+    def __call__(self, tokens: Tensor) -> list[Neighbours]:
+        """The neighbours in each block of positions [B, T, d]."""
+        nearest = self._nearest(tokens.detach()) if self._most else None
+        found = {tuple(self._sizes): Neighbours(None, self.is_real)}
+        for counts in set(self._wanted) - set(found):
+            assert nearest is not None
+            index = nearest[..., : max(counts)].contiguous()
+            if len(set(counts)) > 1:
+                is_wanted = (
+                    torch.arange(max(counts), device=index.device) < index.new_tensor(counts)[:, None, None]
+                )
+                index = torch.where(is_wanted, index, -1)
+            found[counts] = Neighbours(index, self.is_real)
+        return [found[counts] for counts in self._wanted]
+
+    def _nearest(self, tokens: Tensor) -> Tensor:
+        """int32 [B, T, K]. Beyond a task's own points the entries mean nothing."""
+        if self._trees:
+            pairs, ranks = zip(self._trees, as_array(tokens), strict=True), range(1, self._most + 1)
+            found = [
+                tree.query(points, ranks, workers=torch.get_num_threads())[1].clip(max=tree.n - 1)
+                for tree, points in pairs
+            ]
+            return torch.from_numpy(np.stack(found)).to(tokens.device, torch.int32)
+        parts = []
+        for some in tokens.split(max(1, _PAIRS // self._x[..., 0].numel()), dim=1):
+            distances = torch.cdist(some, self._x, compute_mode="donot_use_mm_for_euclid_dist")
+            if self.is_real is not None:
+                distances = distances.nan_to_num_().masked_fill_(~self.is_real[:, None], torch.inf)
+            parts.append(distances.topk(self._most, largest=False).indices.int())
+        return torch.cat(parts, dim=1)
