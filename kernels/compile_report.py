@@ -55,11 +55,14 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
     index, table = torch.empty((100, dim + 1), dtype=torch.int32), torch.empty((100, channels), dtype=dtype)
     change, weight = (torch.empty((100, width), dtype=sum_dtype(dtype)) for width in (dim, dim + 1))
     x, rows = (matrix[:1].expand_as(matrix) if strided else matrix for matrix in (change, table))
-    # The dimension picks the hats' features and knots. 100 rows are too few for the matrix product.
+    # The dimension also picks the sizes of hats and heads. 100 rows are too few for the matrix product.
     features, n = ((3, 2), (256, 8), (32, 256), (5, 48))[dim % 4]
     knots, hats = change.new_empty((features, n)), table.new_empty((features, n, channels))
     columns = change.new_empty((1 if strided else 100, features)).expand(100, -1)
+    heads, near = change.new_empty((2, 50, 4, 8 << dim)), index.new_empty((2, 50, 9))
     return {
+        "attend": lambda: backend.attend(heads, heads, heads, near, 0.1),
+        "attend_backward": lambda: backend.attend_backward(heads, heads, heads, near, 0.1, heads),
         "hat_pairs": lambda: backend.hat_pairs(columns, knots, rule),
         "hat_encode": lambda: backend.hat_encode(columns, knots, rule),
         "hat_blend": lambda: backend.hat_blend(columns, knots, rule, hats),

@@ -10,7 +10,7 @@ from torch.testing import assert_close
 
 import lagtri
 from lagtri.kernels import ops
-from tests.support import meshes, oracle
+from tests.support import dense_hint, meshes, oracle
 
 
 def against_oracle(device: str, dim: int, dtype: torch.dtype) -> None:
@@ -62,6 +62,20 @@ def hats_against_oracle(device: str, shape: tuple[int, ...], dtype: torch.dtype)
         assert (result - wanted).norm() < tolerance * wanted.norm()
     along = torch.func.jvp(layer, (x,), (direction,))[1].double() * grad
     assert (along.sum() - (results[1][2] * direction).sum()).abs() < tolerance * along.abs().sum()
+
+
+def hint_against_dense(device: str, dtype: torch.dtype) -> None:
+    model = lagtri.scattered.HINT(2, 1, 6, preset="small").to(device, dtype)
+    tasks = [
+        torch.rand(2, size, dim, device=device, dtype=dtype)
+        for size in (20, 9 if device == "cpu" else 999)
+        for dim in (2, 1)
+    ]
+    out, auxiliary = dense_hint.hint(model, *tasks[:3], model.neighbour_counts(20))
+    losses = model(*tasks), (out - tasks[3]).square().mean() + model.preset.auxiliary * auxiliary
+    assert_close(
+        *([loss, *torch.autograd.grad(loss, model.parameters())] for loss in losses), rtol=1e-3, atol=1e-5
+    )
 
 
 def example(
@@ -173,6 +187,7 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
     }
     checks = [
         *hat_oracles[:3],
+        *[(f"dense attention, {dtype}", partial(hint_against_dense, device, dtype)) for dtype in dtypes[::2]],
         *[
             (name + ", hats" * hats, partial(check, device, hats))
             for hats in (False, True)

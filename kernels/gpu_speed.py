@@ -7,6 +7,7 @@ from importlib.util import find_spec
 from itertools import starmap
 from unittest import mock
 
+import attention
 import hats
 import torch
 import training
@@ -20,6 +21,7 @@ QUERIES = "Billions of queries a second"
 BANDWIDTH = "Queries and output moved, in % of the copy bandwidth"
 STEPS = "Milliseconds forward and backward"
 HATS = "Milliseconds forward and backward through hats: batch x features x nodes x outputs"
+ATTENTION = "Milliseconds for HINT: tasks x observed + targets"
 KERNELS = "Milliseconds for each kernel"
 
 
@@ -97,6 +99,12 @@ def hat_steps(shape: hats.Shape, device: str) -> dict[str, float]:
     return {name.replace("`", ""): 1e3 * time for name, time in times.items()}
 
 
+def hint_steps(case: attention.Case, device: str) -> dict[str, float]:
+    return {
+        name: 1e3 * time for name, time in attention.beside_dense(case, device, budget_for(device)).items()
+    }
+
+
 def each_kernel(case: Case, device: str) -> dict[str, float]:
     layer, x = training.prepare(case, device)
     table = layer.weight.detach()
@@ -131,7 +139,9 @@ def jobs(device: str) -> list[tuple]:
         dense._replace(n_queries=100),
     ]
     hat_shapes = [(65_536, 32, 32, 1, True), (4096, 32, 8, 1000), (65_536, 16, 128, 100), (32, 256, 8, 1)]
+    hints = attention.CASES
     if device == "cpu":
+        hints = [attention.Case("tiny", "small", 1, 5, 2, 2)]
         hat_shapes = [(9, 2, 3, 2)]
         narrow, wide, dense = (case._replace(n_nodes=20, n_queries=10) for case in (narrow, wide, dense))
         more_queries = more_channels = more_steps = []
@@ -147,6 +157,7 @@ def jobs(device: str) -> list[tuple]:
         *[(STEPS, str(case), partial(steps, case, device)) for case in (narrow, wide, *more_steps)],
         (STEPS, str(dense), partial(dense_steps, dense, device)),
         *[(HATS, str(shape), partial(hat_steps, shape, device)) for shape in starmap(hats.Shape, hat_shapes)],
+        *[(ATTENTION, str(case), partial(hint_steps, case, device)) for case in hints],
         *[(KERNELS, str(case), partial(each_kernel, case, device)) for case in (narrow, wide)],
         *[(QUERIES, str(case), partial(queries, case, device, torch.float32)) for case in more_queries],
     ]

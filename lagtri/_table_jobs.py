@@ -135,7 +135,6 @@ def grid_rows(model: LagRegressor, names: list[str], counts: str) -> pd.DataFram
 
 def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: bool) -> pd.DataFrame:
     """The inputs, and beside them the predictions. Those of a grid are left empty outside the mesh."""
-    _report_missing(x, "no prediction for")
     points = np.ascontiguousarray(x)
     low, high = _box(model)
     beyond = x.index[
@@ -152,6 +151,11 @@ def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: b
     outputs = values.shape[1] // len(results)
     targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
     names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]
+    return beside_inputs(x, values, names)
+
+
+def beside_inputs(x: pd.DataFrame, values: np.ndarray, names: list[str]) -> pd.DataFrame:
+    _report_missing(x, "no prediction for")
     if clash := set(names) & set(x):
         raise ValueError(f"the input column {clash.pop()!r} has the name of an output: rename it")
     return pd.concat([x, pd.DataFrame(values, x.index, names)], axis=1)

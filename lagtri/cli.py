@@ -1,5 +1,6 @@
 """The `lagtri` command. Libraries load inside the commands, so that help comes at once."""
 
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -81,10 +82,8 @@ def predict(
         check_outputs([model, data], out)
         table_format(out)
         fitted = load(model)
-        if not hasattr(fitted, "predict"):
-            raise ValueError(
-                f"{model} holds a {type(fitted).__name__}, which predicts no table: use it from Python"
-            )
+        if not hasattr(fitted, "terms_"):
+            raise ValueError(f"{model} holds a {type(fitted).__name__}, not a model from `lagtri fit`")
         names = jobs.input_names(fitted) if x is None else column_names(x, "--x")
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")
@@ -204,6 +203,85 @@ def explore(
                 "`%matplotlib widget` and `lagtri.viz.explore(x, y)`"
             )
         explore(*(() if table is None else (table.iloc[:, :-1], table.iloc[:, -1])), out=out)
+
+
+def _optional_names(x: list[str] | None, y: list[str] | None) -> tuple[list[str], list[str]]:
+    return column_names(x, "--x") if x else [], column_names(y, "--y") if y else []
+
+
+class Kind(StrEnum):
+    KERNEL = "kernel"
+    HINT = "hint"
+    NIERT = "niert"
+
+
+@app.command()
+def train(
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            help="Tables of fields, a folder of PTV frames, or perlin, d10, mathit, tfrd-adlet, ..."
+        ),
+    ],
+    out: Annotated[Path, typer.Option(help="Save the model here.", dir_okay=False)],
+    x: Annotated[list[str] | None, typer.Option(help="The tables' position columns.")] = None,
+    y: Annotated[list[str] | None, typer.Option(help="Their value columns.")] = None,
+    field: Annotated[
+        str | None, typer.Option(help="A column of numbers that tells a table's fields apart.")
+    ] = None,
+    observed: Annotated[int, typer.Option(help="Observed points in a task that is cut from a field.")] = 64,
+    model: Annotated[
+        Kind, typer.Option(help="HINT with the kernel block, plain HINT, or NIERT.")
+    ] = Kind.KERNEL,
+    preset: Annotated[str | None, typer.Option(help="The sizes: small, perlin, mathit, ptv or tfrd.")] = None,
+    neighbors: Annotated[int | None, typer.Option(help="A fixed number, for many points.")] = None,
+    steps: int = 1000,
+    batch_size: int = 32,
+    learning_rate: float = 2e-3,
+    checkpoint: Annotated[
+        Path | None, typer.Option(help="Keep the run's state here, and resume from it.", dir_okay=False)
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0)] = 0,
+    decimal: Decimal = None,
+) -> None:
+    """Learn a family of fields, to interpolate a new one from a few points. It also runs under torchrun."""
+    with plain_messages():
+        from . import _scattered_jobs as jobs
+        from ._table_jobs import check_model_path
+
+        check_outputs([*data, checkpoint], out)
+        check_outputs(data, checkpoint)
+        check_model_path(out)
+        names = _optional_names(x, y)
+        plan = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
+        source, test = jobs.sources(data, *names, field, observed, decimal)
+        shape = {"preset": preset, "neighbors": neighbors}
+        jobs.train_and_report(source, test, model, shape, names, out, checkpoint=checkpoint, **plan)
+
+
+@app.command()
+def interpolate(
+    model: Annotated[Path, typer.Argument(help="A model that `lagtri train` or `save` wrote.")],
+    observed: Annotated[Path, typer.Argument(help="A table of positions and values.")],
+    targets: Annotated[Path, typer.Argument(help="A table of positions.")],
+    out: Annotated[Path, typer.Option(help="Write here (.csv, .tsv, .parquet, .npy, .npz).", dir_okay=False)],
+    x: Annotated[
+        list[str] | None, typer.Option(help="The position columns, if not named as in training.")
+    ] = None,
+    y: Annotated[list[str] | None, typer.Option(help="The value columns, likewise.")] = None,
+    decimal: Decimal = None,
+) -> None:
+    """Interpolate one field with a trained model. Rows with missing values keep their place."""
+    with plain_messages():
+        from ._load import load
+        from ._scattered_jobs import interpolated
+        from .tables import table_format, write_table
+
+        check_outputs([model, observed, targets], out)
+        table_format(out)
+        names = _optional_names(x, y)
+        write_table(table := interpolated(load(model), observed, targets, *names, decimal), out)
+        say(f"wrote {len(table):,} rows to {out}")
 
 
 @app.command()

@@ -44,10 +44,15 @@ class Block(nn.Module):
             nn.Linear(width, width), nn.GELU(), nn.Linear(width, width), nn.GELU(), nn.Linear(width, y_dim)
         )
 
+    def silence(self) -> None:
+        """Make the output zero."""
+        for parameter in self.head[-1].parameters():
+            nn.init.zeros_(parameter)
+
     def observe(
         self, x: Tensor, y: Tensor, neighbours: Neighbours, reconstruct: bool
     ) -> tuple[Memory, Tensor | None]:
-        """What other tokens need of the observed points and, if asked, the block's output [B, n, dy] at them."""
+        """What other tokens need of the observed points and, if asked, the output [B, n, dy] at them."""
         tokens, memory = torch.cat([self.embed_x(x), self.embed_y(y)], dim=-1), []
         for layer in self.layers:
             memory.append(layer.remember(tokens))  # type: ignore[operator]

@@ -6,6 +6,7 @@ simplifying can fall on different sides of the split between training and test.
 """
 
 from functools import cache
+from typing import Any
 
 import numpy as np
 import torch
@@ -20,7 +21,7 @@ _CHOICES = (
     ([SQUARE, CUBE, EXP, SIN, COS], [4, 2, 4, 4, 4]),
     ([ADD, MULTIPLY, SUBTRACT], [10, 10, 5]),
 )
-_UNARY = {SQUARE: np.square, CUBE: lambda v: v * v * v, EXP: np.exp, SIN: np.sin, COS: np.cos}
+_UNARY: dict[int, Any] = {SQUARE: np.square, CUBE: lambda v: v * v * v, EXP: np.exp, SIN: np.sin, COS: np.cos}
 _BINARY = {ADD: np.add, MULTIPLY: np.multiply, SUBTRACT: np.subtract}
 _SIDE = 16
 _GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, _SIDE)] * 2), axis=-1).reshape(-1, 2)
@@ -46,7 +47,7 @@ def _shape_table() -> tuple[Ints, Floats]:
 
 
 def skeletons(rng: np.random.Generator, count: int, test: bool) -> Ints:
-    """Of `count` draws, the expressions [k, 13] that are allowed and belong to the training or the test set."""
+    """Of `count` draws, the allowed expressions [k, 13] of the training or the test set."""
     shapes, chances = _shape_table()
     arities = shapes[rng.choice(len(shapes), count, p=chances)]
     tokens = np.full_like(arities, _END)

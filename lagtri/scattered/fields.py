@@ -31,11 +31,11 @@ def from_fields(
 ) -> Source:
     """A source of tasks, each from random points of a random field.
 
-    Points with NaN or inf are left out. Those at one position are averaged, so that no target is also observed.
+    Points with NaN or inf are left out. Those at one position are averaged, so no target is observed.
 
     Args:
         fields: each field's positions [k, dx] and values [k, dy]; k may differ.
-        observed: the observed points of a task, or the least and the most. At most four fifths of a field are.
+        observed: the observed points of a task, or the least and the most. Up to 80% of a field is.
         targets: the most targets of a task.
     """
     low, high = (as_size(size, "observed", 1, 2**24) for size in np.broadcast_to(observed, 2))
@@ -52,7 +52,7 @@ def from_fields(
             clean and (x.shape[1], y.shape[1]) != tuple(part.shape[1] for part in clean[0])
         ):
             raise ValueError(
-                f"field {number} has shapes {x.shape} and {y.shape}: it needs equal rows, and the first's columns"
+                f"field {number} has shapes {x.shape} and {y.shape}: rows or columns do not match"
             )
         clean.append(merged(x, y))
         if len(clean[-1][0]) < 2:
@@ -63,7 +63,7 @@ def from_fields(
     def source(count: int, seed: int = 0) -> Tasks:
         rng, tasks = np.random.default_rng(seed), []
         for x, y in (clean[number] for number in rng.integers(len(clean), size=count)):
-            size = min(rng.integers(low, high + 1), max(1, 4 * len(x) // 5))
+            size = min(int(rng.integers(low, high + 1)), max(1, 4 * len(x) // 5))
             seen, wanted = np.split(rng.choice(len(x), min(size + most, len(x)), replace=False), [size])
             tasks.append((x[seen], y[seen], x[wanted], y[wanted]))
         return Tasks.of(tasks)

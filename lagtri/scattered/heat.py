@@ -1,7 +1,7 @@
 """TFRD: temperature on a plate with fixed heat sources of random power, from fixed sensors.
 
-Fields are [row, column] on 200 x 200 nodes, and the last row is the top edge. Layouts and sensors are those of
-the MIT-licensed samples of github.com/shendu-sw/TFR-HSS-Benchmark.
+Fields are [row, column] on 200 x 200 nodes, and the last row is the top edge. Layouts and sensors are those
+of the MIT-licensed samples of github.com/shendu-sw/TFR-HSS-Benchmark.
 """
 
 import re
@@ -28,16 +28,17 @@ _SOURCES = {
     "C20x40(42,131) C15x30(85,159) C20x30(120,110) C30x20(44,28)",
     "adlet": "R15x15(32,183) R10x20(185,158) R20x30(165,50) C15x20(145,167) C15x30(72,67) C30x15(42,131) "
     "D20x20*(93,159) D28x28*(120,110) D20x20*(34,28) D24x24*(110,28)",
-    "dsine": "R16x12*(38,183) R12x15*(175,158) R24x24*(90,29) R12x24*(160,50) R15x12*(137,177) R12x24*(72,80) "
-    "R18x18*(30,131) R24x12*(85,159) R12x12*(120,110) R18x18*(34,28) R18x12*(72,122) R18x9*(122,80)",
+    "dsine": "R16x12*(38,183) R12x15*(175,158) R24x24*(90,29) R12x24*(160,50) R15x12*(137,177) "
+    "R12x24*(72,80) R18x18*(30,131) R24x12*(85,159) R12x12*(120,110) R18x18*(34,28) R18x12*(72,122) "
+    "R18x9*(122,80)",
 }
 # Row and column.
 _EDGE_SENSORS = "0,1 0,198 1,0 1,100 1,199 100,1 100,198 198,0 198,100 198,199 199,1 199,198 "
 _SENSORS = {
     "hsink": "5,173 28,44 28,90 50,160 67,71 68,121 69,12 79,7 97,98 98,164 110,120 111,191 122,91 131,42 "
     "144,154 158,175 159,85 177,137 183,38 188,66",
-    "adlet": "1,145 28,34 28,110 50,165 59,188 67,71 68,16 74,125 86,191 102,194 108,82 110,120 111,42 131,42 "
-    "136,153 158,185 159,93 167,144 176,47 183,32",
+    "adlet": "1,145 28,34 28,110 50,165 59,188 67,71 68,16 74,125 86,191 102,194 108,82 110,120 111,42 "
+    "131,42 136,153 158,185 159,93 167,144 176,47 183,32",
     "dsine": "19,176 28,34 28,90 50,160 53,15 80,71 80,122 90,15 94,146 110,120 120,173 122,71 131,30 154,48 "
     "158,175 159,85 174,186 177,137 181,159 183,38 186,68 192,140",
 }
@@ -76,7 +77,7 @@ def _stiffness_and_mass(mesh: Mesh) -> tuple[sparse.csr_array, sparse.csr_array]
 
 @cache
 def responses(case: str) -> Floats:
-    """[1 + s, SIDE²] in kelvin above AMBIENT: the field without heat, and what each source adds at intensity 1."""
+    """[1 + s, SIDE²] kelvin above AMBIENT: the field without heat, and what each source adds at 1."""
     loads, mesh = heat_sources(case), grid(*[np.linspace(0, _METRES, SIDE)] * 2)
     (up, across), (stiffness, mass) = mesh.points.T, _stiffness_and_mass(mesh)
     top = up == _METRES
@@ -114,7 +115,7 @@ def tfrd(count: int, seed: int = 0, *, case: str = "adlet", targets: int | None 
 
 
 def read_tfrd(*paths: FilePath) -> Tasks:
-    """Published .mat files: `u` is the field in kelvin, and `u_obs` the same at the sensors and 0 elsewhere."""
+    """Published .mat files: `u` is the field in kelvin, and `u_obs` is 0 except at the sensors."""
     from scipy.io import loadmat
     from scipy.io.matlab import MatReadError
 

@@ -58,7 +58,7 @@ class Interpolator(nn.Module):
         raise NotImplementedError
 
     def _observe(self, observed: Observed, for_loss: bool) -> tuple[Any, list[tuple[Tensor, Tensor]]]:
-        """What targets need of the observed points and, for the loss, pairs of outputs there and their aims."""
+        """What targets need of the observed points and, for the loss, outputs there with their aims."""
         raise NotImplementedError
 
     def _answer(self, memory: Any, x: Tensor, neighbours: list[Neighbours]) -> Tensor:
@@ -84,7 +84,8 @@ class Interpolator(nn.Module):
         )
         if (x.shape[1], y.shape[1]) != (self.x_dim, self.y_dim):
             raise ValueError(
-                f"the tasks have {x.shape[1]} inputs and {y.shape[1]} values, but the model {self.x_dim} and {self.y_dim}"
+                f"the tasks have {x.shape[1]} inputs and {y.shape[1]} values, "
+                f"but the model {self.x_dim} and {self.y_dim}"
             )
         x, y = (array[np.isfinite(array).all(axis=1)] for array in (x, y))
         halves = np.ptp(x, axis=0) / 2

@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 _NOISE = 1e-7
-_CLUES = 2  # for each process
 
 
 def bank_lengths(dim: int) -> Tensor:
@@ -33,7 +32,7 @@ def _covariances(x: Tensor, other: Tensor) -> Tensor:
         .add_(left.square().sum(-1, keepdim=True))
         .add_(right.square().sum(-1)[..., None, :])
     )
-    return squares.div_(8).add_(1).reciprocal_().square_().square_().add_(1)
+    return squares.div_(8).add_(1).reciprocal().square().square() + 1
 
 
 class Bank(NamedTuple):
@@ -43,11 +42,10 @@ class Bank(NamedTuple):
     evidence: Tensor  # [B, k]: the log marginal likelihood, less the best
 
     @classmethod
-    @torch.no_grad()
     def solve(cls, x: Tensor, y: Tensor, real: Tensor) -> "Bank":
         """`real` [B, n, 1] is 1 for a point and 0 for padding."""
         real, y = real.double()[:, None], (y * real).double()[:, None]
-        gram = _covariances(x, x).mul_(real @ real.mT)
+        gram = _covariances(x, x) * (real @ real.mT)
         gram.diagonal(dim1=2, dim2=3).add_(_NOISE + 1 - real[..., 0])
         factor = torch.linalg.cholesky_ex(gram)[0]
         inverse = torch.cholesky_inverse(factor)
@@ -59,7 +57,6 @@ class Bank(NamedTuple):
             x, weights, misses.to(x.dtype), (evidence - evidence.amax(dim=1, keepdim=True)).to(x.dtype)
         )
 
-    @torch.no_grad()
     def fits(self, x: Tensor) -> Tensor:
         """[B, k, T, dy]."""
         return (_covariances(x, self.x) @ self.weights).to(x.dtype)

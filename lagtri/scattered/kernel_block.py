@@ -1,11 +1,13 @@
 """A main block that solves Gaussian processes whose mean, warp and amplitude are learned.
 
-Each stage describes every position by a network, which sees a summary of the task and the last stage's fit
-there. The description gives a mean, and a covariance that is the sum of a linear term, a product of learned
-features, and squared exponentials on warped positions with an amplitude each. The solve is in float64.
+A bank of plain processes (kernel_bank.py) gives a first fit. Then each stage describes every position by a
+network, which sees a summary of the task and the last stage's fit there. The description gives a mean, and a
+covariance that is the sum of a linear term, a product of learned features, and squared exponentials on warped
+positions with an amplitude each. The solve is in float64.
 """
 
 import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import torch
@@ -76,10 +78,11 @@ class KernelMemory(NamedTuple):
     stages: list[_Solved]
     is_real: Tensor  # [B, n, 1]
     surprise: Tensor  # [B, 1, dy]: the typical leave-one-out residual, over its expected size
+    for_loss: bool  # the loss takes the standard errors and the residuals as given, which is far quicker
 
 
 def _network(*sizes: int) -> nn.Sequential:
-    layers = [part for pair in zip(sizes, sizes[1:], strict=False) for part in (nn.Linear(*pair), nn.GELU())]
+    layers = [part for pair in pairwise(sizes) for part in (nn.Linear(*pair), nn.GELU())]
     return nn.Sequential(*layers[:-1])
 
 
@@ -139,7 +142,7 @@ class KernelBlock(nn.Module):
         nn.init.normal_(self.waves.weight, std=4 / x_dim)
         nn.init.uniform_(self.waves.bias, -math.pi, math.pi)
         self.embed = nn.Linear(x_dim + 1 + _WAVES, width)
-        # Features that all tasks share are learned far sooner from a fixed, local basis than through a network.
+        # Features that all tasks share are learned far sooner from a fixed, local basis than by a network.
         self.spots: Tensor
         side = int(_SPOTS ** (1 / x_dim) + 1e-9) if x_dim <= 3 else 0
         axes = torch.meshgrid(*[torch.linspace(-1.05, 1.05, side)] * x_dim, indexing="ij")
@@ -172,8 +175,10 @@ class KernelBlock(nn.Module):
         fit = memory.centre + memory.spread * standard
         return fit, torch.cat([parts.flatten(2), standard, fit], dim=-1).asinh().to(memory.centre.dtype)
 
-    def observe(self, x: Tensor, y: Tensor, is_real: Tensor | None) -> tuple[KernelMemory, Tensor]:
-        """What targets need of the observed points, and their standardised leave-one-out residuals [B, n, dy]."""
+    def observe(
+        self, x: Tensor, y: Tensor, is_real: Tensor | None, for_loss: bool
+    ) -> tuple[KernelMemory, Tensor]:
+        """What targets need of the observed points, and their scaled leave-one-out residuals [B, n, dy]."""
         real = torch.ones_like(x[..., :1]) if is_real is None else is_real[..., None].to(x.dtype)
         shares = real / (count := real.sum(dim=1, keepdim=True))
         spread = (shares.mT @ (y - (centre := shares.mT @ y)).square() + 1e-8).sqrt()
@@ -188,7 +193,7 @@ class KernelBlock(nn.Module):
         )
         trust = (bank.evidence / 2 + 2 * self.judge(facts[:, 0])).softmax(dim=1)[..., None, None]
         memory, misses = (
-            KernelMemory(centre, spread, bank, trust, [], real, spread),
+            KernelMemory(centre, spread, bank, trust, [], real, spread, for_loss),
             (trust * bank.misses).sum(dim=1),
         )
         (state, shared, _, clues), surprises = self._start(x, memory), 0 * misses
@@ -211,8 +216,9 @@ class KernelBlock(nn.Module):
             memory.stages.append(solved := _Solved(context, here, inverse, weights))
             misses, surprises = (weights / precision).to(x.dtype), (weights / precision.sqrt()).to(x.dtype)
             clues = self._clues(solved.parts(here, bumps), memory)[1]
-        typical = (shares.mT @ surprises.detach().square() + 1e-20).sqrt()
-        return memory._replace(surprise=typical), surprises.detach() / typical
+        surprises = surprises.detach() if for_loss else surprises
+        typical = (shares.mT @ surprises.square() + 1e-20).sqrt()
+        return memory._replace(surprise=typical), surprises / typical
 
     def forward(self, x: Tensor, memory: KernelMemory) -> tuple[list[Tensor], Tensor]:
         """Each stage's fit [B, T, dy], and the last one's standard error."""
@@ -222,7 +228,7 @@ class KernelBlock(nn.Module):
             state, here = stage.describe(x, state, clues, shared, solved.context)  # type: ignore[operator]
             fit, clues = self._clues(solved.parts(here, bumps := here.bumps(solved.observed)), memory)
             fits.append(fit.to(x.dtype))
-        with torch.no_grad():
+        with torch.set_grad_enabled(torch.is_grad_enabled() and not memory.for_loss):
             cross = here.covariance(solved.observed, bumps) * memory.is_real.mT
             left = here.variance() - (cross @ solved.inverse * cross).sum(dim=-1, keepdim=True)
-        return fits, (left.clamp_min(0).sqrt() * memory.surprise * memory.spread).to(x.dtype)
+        return fits, (left.clamp_min(1e-20).sqrt() * memory.surprise * memory.spread).to(x.dtype)

@@ -92,7 +92,7 @@ class HINT(Interpolator):
             Block(x_dim, y_dim, depth, own.width, own.heads, own.inner) for depth in depths
         )
         for block in self.blocks if kernel else ():
-            nn.init.zeros_(block.head[-1].weight), nn.init.zeros_(block.head[-1].bias)
+            block.silence()  # type: ignore[operator]
 
     def neighbour_counts(self, n: int) -> list[int]:
         own, has_kernel = self.preset, self.kernel is not None
@@ -106,9 +106,10 @@ class HINT(Interpolator):
         if self.kernel is not None:
             if x.shape[1] > MAX_POINTS:
                 raise ValueError(
-                    f"the kernel block takes {MAX_POINTS:,} observed points, not {x.shape[1]:,}: use HINT(neighbors=32)"
+                    f"the kernel block takes {MAX_POINTS:,} observed points, not {x.shape[1]:,}: "
+                    "use HINT(neighbors=32)"
                 )
-            solved, residuals = self.kernel.observe(x, residuals, search.is_real)
+            solved, residuals = self.kernel.observe(x, residuals, search.is_real, for_loss)
         for block, neighbours in zip(self.blocks, search(x), strict=True):
             memory, out = block.observe(x, residuals, neighbours, for_loss and solved is None)
             memories.append(memory)

@@ -16,23 +16,23 @@ _PAIRS = 2**22  # distances that are held at a time
 
 
 class Neighbours(NamedTuple):
-    """For some tokens in one block: an index [B, T, K] that is padded with -1, or None for all points."""
+    """For some tokens in one block: their numbers [B, T, K], padded with -1, or None for all points."""
 
-    index: Tensor | None
+    numbers: Tensor | None
     is_real: Tensor | None  # [B, n], or None without padding
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
         """[B, T, H, w] from keys and values [B, n, H, w]."""
-        if self.index is None:
+        if self.numbers is None:
             mask = None if self.is_real is None else self.is_real[:, None, None]
-            heads_first = (tensor.transpose(1, 2) for tensor in (queries, keys, values))
-            return functional.scaled_dot_product_attention(*heads_first, mask, scale=scale).transpose(1, 2)
+            q, k, v = (tensor.transpose(1, 2) for tensor in (queries, keys, values))
+            return functional.scaled_dot_product_attention(q, k, v, mask, scale=scale).transpose(1, 2)
         width, dtype = queries.shape[-1], torch.promote_types(queries.dtype, torch.float32)
         spare = (1 << (width - 1).bit_length()) - width
         operands = (
             functional.pad(t.to(dtype), (0, spare)) if spare else t.to(dtype) for t in (queries, keys, values)
         )
-        out = ops.attend(*operands, self.index, scale)
+        out = ops.attend(*operands, self.numbers, scale)
         return (out[..., :width] if spare else out).to(queries.dtype)
 
 

@@ -57,7 +57,7 @@ def train(
     sample = source(_UNIT_TASKS, first_seed + 2**32 - 1)
     if not model.has_units:
         model.fit_units(sample)
-    plan = {
+    plan: dict[str, Any] = {
         "steps": steps,
         "batch_size": batch_size,
         "learning_rate": learning_rate,
@@ -98,7 +98,9 @@ def train(
 class _Interrupts:
     """Holds Ctrl-C back until a step is whole. A second one goes through."""
 
-    came, _before = False, None
+    def __init__(self) -> None:
+        self.came = False
+        self._before: Any = None
 
     def __enter__(self) -> "_Interrupts":
         if threading.current_thread() is threading.main_thread():

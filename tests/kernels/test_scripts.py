@@ -27,7 +27,7 @@ def test_every_kernel_compiles_without_spills(target):
     kernels = re.findall(r"def (\w+_kernel)\(", source)
     assert {(row["kernel"], row["dim"]) for row in rows} == {(k, d) for k in kernels for d in (1, 2, 3, 4)}
     assert [row for row in rows if row["spilled"]] == []
-    assert {row["call"] for row in rows if row["atomics"]} == {"scatter", "hat_backward"}
+    assert {row["call"] for row in rows if row["atomics"]} == {"scatter", "hat_backward", "attend_backward"}
     assert all("16" in row["loads"] for row in rows if row["kernel"] == "locate_kernel")
 
 

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import torch
@@ -11,6 +12,7 @@ from torch.nn.parallel import DistributedDataParallel
 from torch.testing import assert_close
 
 import lagtri
+from lagtri import scattered
 
 
 def adapted():
@@ -46,6 +48,17 @@ def train(name, rank=None):
     return module.state_dict()
 
 
+def train_hint():
+    torch.manual_seed(0)
+    model = scattered.HINT(2, 1, preset="small").double()
+    scattered.train(model, partial(scattered.perlin, observed=20, targets=9), 3, batch_size=5)
+    return model.state_dict()
+
+
+def train_all(rank=None):
+    return {name: train(name, rank) for name in MODELS} | {"HINT": train_hint()}
+
+
 def meshes_that_differ(rank):
     model = DistributedDataParallel(lagtri.LagLinear(lagtri.meshing.grid([0, 0.4 + rank / 9, 1]), 1))
     try:
@@ -59,7 +72,7 @@ def test_two_ranks_match_one_process(tmp_path):
     command = [sys.executable, "-m", "torch.distributed.run", "--nproc-per-node=2", "--rdzv-backend=c10d"]
     command += ["--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1", __file__, tmp_path]
     loopback = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
-    expected = {name: train(name) for name in MODELS}
+    expected = train_all()
     result = subprocess.run(command, capture_output=True, text=True, timeout=300, env=os.environ | loopback)
     assert result.returncode == 0, result.stderr[-3000:]
     (first, _), (second, complaint) = (torch.load(tmp_path / f"{rank}.pt") for rank in range(2))
@@ -74,7 +87,5 @@ def test_two_ranks_match_one_process(tmp_path):
 if __name__ == "__main__":
     distributed.init_process_group("gloo")
     me = distributed.get_rank()
-    torch.save(
-        ({name: train(name, me) for name in MODELS}, meshes_that_differ(me)), Path(sys.argv[1], f"{me}.pt")
-    )
+    torch.save((train_all(me), meshes_that_differ(me)), Path(sys.argv[1], f"{me}.pt"))
     distributed.destroy_process_group()

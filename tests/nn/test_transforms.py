@@ -114,7 +114,10 @@ def test_opcheck(dtype):
     out, weight, index, place = ops.locate(layer.locator, x, 0, table, None)
     weight, out = weight.detach().requires_grad_(), out.detach().requires_grad_()
     knots, hats = torch.arange(8.0).double().view(2, 4), table.detach().view(2, 4, 2)
+    heads, near = torch.rand(1, 3, 2, 4).double(), torch.tensor([[[0, 2], [1, -1], [2, 1]]]).int()
     calls = {
+        "attend": (heads.clone().requires_grad_(), heads + 1, heads + 2, near, 0.5),
+        "attend_backward": (heads, heads + 1, heads + 2, near, 0.5, heads + 3),
         "hat_pairs": (x.detach(), knots, 0),
         "hat_encode": (x, knots.clone().requires_grad_(), 0),
         "hat_blend": (x, knots.clone().requires_grad_(), 0, hats.clone().requires_grad_()),

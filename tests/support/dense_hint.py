@@ -1,4 +1,4 @@
-"""NIERT and HINT as published: all tokens in one sequence, dense attention, and a mask. It borrows a model's weights."""
+"""NIERT and HINT as published, on a model's weights: one sequence of tokens, dense attention, and a mask."""
 
 import torch
 from torch.nn import functional

@@ -6,6 +6,7 @@ out the heads of the tasks, so no sum depends on their number.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,8 +22,8 @@ _SERIES = tuple(np.float32(1 / math.factorial(power)) for power in range(7, -1, 
 
 
 @inline
-def _exponentiate(scores: Pointer, count: int, top: float, single: bool) -> None:
-    """exp(score - top) in place. The library's exp takes one number at a time, which would treble the cost."""
+def _exponentiate(scores: Pointer, count: int, top: Any, single: bool) -> None:
+    """exp(score - top) in place. The library's exp takes one number at a time, and this takes sixteen."""
     if not single:
         for j in range(count):
             scores[j] = np.exp(scores[j] - top)

@@ -24,7 +24,7 @@ def _places(
     WIDTH: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> tl.tuple:
-    """Each row's token and mask [BLOCK], and the offsets [BLOCK, WIDTH] of its query and of its task's key 0."""
+    """Each row's token and mask [BLOCK], and offsets [BLOCK, WIDTH] of its query and its first key."""
     rows, mask = program_rows(count, BLOCK)
     lanes, token = tl.arange(0, WIDTH)[None, :], rows // HEADS
     return (
