@@ -14,7 +14,7 @@ from .meshing.inputs import check_choice
 from .regression import LagRegressor
 from .regression.search import PILOT_DIMS
 from .tables import list_columns, read_columns
-from .tables.cells import refuse_cells
+from .tables.cells import positions_of, refuse_cells
 from .tables.write import ENDINGS
 
 _MAX_GRID_POINTS = 20_000_000
@@ -44,16 +44,16 @@ def complete_rows(path: Path, names: list[str], decimal: str | None) -> pd.DataF
 
 def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> list[str]:
     """The inputs, and then the target."""
-    if x is None and y is None:
-        if len(names := list_columns(path)) not in (2, 3):
-            listed = (
-                f"the columns {', '.join(map(repr, names[:40]))}"
-                if names
-                else "no header that is plain to see"
-            )
-            raise ValueError(f"{path} has {listed}: name one or two with --x, and one with --y")
-        return names
-    inputs, targets = column_names(x or [], "--x"), column_names(y or [], "--y")
+    if x is None or y is None:
+        names = list_columns(path)
+        if not names:
+            raise ValueError(f"found no header in {path}: add one, or name its columns with --x and --y")
+        if len(names) not in (2, 3) or x is not None:
+            listed = ", ".join(map(repr, names[:40]))
+            raise ValueError(f"{path} has the columns {listed}: name one or two with --x, and one with --y")
+        last = positions_of(names, column_names(y, "--y"))[0] if y else len(names) - 1
+        return [*names[:last], *names[last + 1 :], names[last]]
+    inputs, targets = column_names(x, "--x"), column_names(y, "--y")
     if len(inputs) > 2 or len(targets) > 1:
         raise ValueError(
             f"the explorer takes one or two inputs and one target, not {len(inputs)} and {len(targets)}"
@@ -63,7 +63,7 @@ def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> li
 
 def check_model_path(path: Path | None) -> None:
     if path and path.suffix.lower() in ENDINGS:
-        raise ValueError(f"--out of fit is a model, but {path} is named like a table: try {path.stem}.lagtri")
+        raise ValueError(f"--out is a model, but {path} is named like a table: try {path.stem}.lagtri")
 
 
 def weight_column(table: pd.DataFrame) -> np.ndarray:

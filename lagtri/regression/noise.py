@@ -42,8 +42,12 @@ def noise_levels(some: Samples, pilot: Pilot, x: Floats) -> Floats | None:
     to normal, so a few large ones do not count for much.
     """
     scaled = pilot.residuals * np.sqrt(some.weights)[:, None]
-    roots = ((scaled - scaled[nearest_other(some.x)]) ** 2).mean(axis=1, keepdims=True) ** 0.25
-    if not roots.std() > 0:
+    apart, squares = (
+        (part**2).mean(axis=1, keepdims=True) for part in (scaled - scaled[nearest_other(some.x)], scaled)
+    )
+    # Where neighbours' residuals agree, they are a feature that the pilot missed, which weights would bury.
+    is_misfit = apart.mean() < 0.5 * squares.mean() or np.median(apart) < 0.2 * np.median(squares)
+    if is_misfit or not (roots := apart**0.25).std() > 0:
         return None
     fit = pilot_fit(
         Samples(some.x, (roots - roots.mean()) / roots.std(), np.ones(len(roots))), pilot.axes, _MODES

@@ -17,6 +17,7 @@ _CAUTION = 1.4
 # Bending alone carries slopes on across empty regions: the land beside the Baja soundings rises to 10,000 m.
 _EMPTY_TENSION = 0.01
 _STIFFEST = 1e8  # as a multiple of the data's term. Beyond it the factors lose the data to rounding
+_LOOSEST = 1e-8  # below it, the ridge against rounding would draw nodes between the rows to the mean
 # The constants of tuning were chosen on the suite in experiments/, where none of them matters much.
 _BLUR = {1: 20, 2: 5}  # steps along edges that make a neighbourhood; 2 in more dimensions
 _PRIOR = 0.5  # degrees of freedom, in a neighbourhood, that speak for leaving its stiffness alone
@@ -65,12 +66,12 @@ class Solution:
         mesh, normal, samples = problem.mesh, problem.normal, problem.samples
         even = problem.even_stiffness(order)
         self.problem, self.order = problem, order
-        self.stiffness = np.minimum(stiffness, even + np.log(_STIFFEST))
+        self.stiffness = stiffness.clip(even + np.log(_LOOSEST), even + np.log(_STIFFEST))
         rows, homes = problem.stencils(order)
         weights = np.exp(homes @ self.stiffness)
         weighted = diags_array(weights) @ rows
         system = normal.gram + rows.T.tocsr() @ weighted + self._levelling(self.stiffness - even)
-        system.setdiag(system.diagonal() * (1 + 1e-13) + 1e-10)
+        system.setdiag(system.diagonal() * (1 + 1e-13) + 1e-16)
 
         solved = solver.factorise(system, mesh.dim).solve(np.hstack([normal.moments, normal.probes]))
         self.values, echoes = np.hsplit(solved, [samples.y.shape[1]])

@@ -16,7 +16,7 @@ from .._files import FilePath, write_atomically
 from ..meshing import Mesh
 from ..meshing.inputs import as_count
 from .errors import stages_of
-from .fit import bulk, plot_fit
+from .fit import plot_fit
 from .function import Function
 from .knots import plot_knots, recorded_cycles
 from .mesh import plot_mesh
@@ -76,12 +76,11 @@ def _spaced(first: int, last: int, frames: int) -> list[int]:
 
 
 def _film_fits(
-    model: Any, x: Any, y: Any, output: int, frames: int, title: Callable[[int, Function], str]
+    model: Any, x: Any, y: Any, output: int | str, frames: int, title: Callable[[int, Function], str]
 ) -> Gif:
     stages = stages_of(model)
-    last = Function(model if hasattr(model, "path_") else stages[-1], x, y, output)
-    limits = bulk(last.y if len(last.y) else last.terms[0][1])
-    x = x[last.names] if hasattr(x, "columns") and hasattr(model, "feature_names_in_") else x
+    last = Function(stages[-1], x, y, output)
+    limits = last.limits() or (last.terms[0][1].min(), last.terms[0][1].max())
 
     def draw(number: int, ax: Any) -> str:
         plot_fit(stages[number - 1], x, y, output=output, limits=limits, ax=ax)
@@ -91,7 +90,12 @@ def _film_fits(
 
 
 def animate_refinement(
-    source: Any, x: ArrayLike | None = None, y: ArrayLike | None = None, *, output: int = 0, frames: int = 30
+    source: Any,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    output: int | str = 0,
+    frames: int = 30,
 ) -> Gif:
     """A mesh from `multiscale` or `refine` as it grew over the points x, or a regressor's fits to x and y."""
     if not isinstance(source, Mesh):
@@ -110,7 +114,12 @@ def animate_refinement(
 
 
 def animate_training(
-    model: Any, x: ArrayLike | None = None, y: ArrayLike | None = None, *, output: int = 0, frames: int = 30
+    model: Any,
+    x: ArrayLike | None = None,
+    y: ArrayLike | None = None,
+    *,
+    output: int | str = 0,
+    frames: int = 30,
 ) -> Gif:
     """The epochs of a `LagRegressor(solver="adam")` or `"sgd"`, or a list of copies of a layer."""
     if getattr(model, "solver", None) == "direct":

@@ -79,7 +79,7 @@ def surroundings(mesh: Mesh, nodes: Any, rings: int = 2) -> Any:
     return nodes
 
 
-def _hat(mesh: Mesh, node: int) -> Floats:
+def hat_values(mesh: Mesh, node: int) -> Floats:
     return (np.arange(mesh.n_nodes) == node).astype(np.float64)
 
 
@@ -88,7 +88,7 @@ def _draw_tents(ax: Any, mesh: Mesh, nodes: list[int]) -> None:
     places = marks.picked(mesh.points[:, 0], order)
     ax.plot(places, np.zeros(len(order)), "o-", color=MESH_COLOR, markersize=3, linewidth=0.6, zorder=3)
     for node, color in zip(nodes, cycle(SERIES_COLORS)):
-        heights = marks.picked(_hat(mesh, node), order)
+        heights = marks.picked(hat_values(mesh, node), order)
         ax.plot(places, heights, color=color, label=f"node {node}")
         ax.fill_between(places, heights, color=color, alpha=0.15, linewidth=0)
     if 1 < len(nodes) <= len(SERIES_COLORS):
@@ -103,7 +103,7 @@ def _draw_contours(ax: Any, mesh: Mesh, nodes: list[int]) -> Any:
     }
     # Level by level, so that where functions overlap the higher one shows.
     bands = [
-        ax.tricontourf(support, _hat(mesh, node), _LEVELS[level:], **look)
+        ax.tricontourf(support, hat_values(mesh, node), _LEVELS[level:], **look)
         for level in range(len(_LEVELS) - 1 if len(nodes) > 1 else 1)
         for node, support in supports.items()
     ]
@@ -119,7 +119,7 @@ def _draw_section(ax: Any, mesh: Mesh, nodes: list[int]) -> Any:
     queries = np.tile(mesh.points[nodes[0]], (side**2, 1))
     queries[:, :2] = marks.pixel_centres(bounds, side)
     heights = arrays.interpolate(
-        mesh, np.column_stack([_hat(mesh, node) for node in nodes]), queries, "nan"
+        mesh, np.column_stack([hat_values(mesh, node) for node in nodes]), queries, "nan"
     ).max(axis=1)
     grids = (array.reshape(side, side) for array in (*queries.T[:2], np.ma.masked_less(heights, 1e-9)))
     bands = ax.contourf(*grids, _LEVELS, cmap=BASIS_MAP)
@@ -132,7 +132,7 @@ def _highest_part(mesh: Mesh, node: int, nodes: list[int]) -> Floats:
     """Faces [k, 4, 3] of a tent where no other is above it. matplotlib cannot sort faces that cross."""
     cells = surroundings(mesh, [node], 1)
     cells = np.take_along_axis(cells, ((cells == node).argmax(axis=1)[:, None] + np.arange(3)) % 3, axis=1)
-    peak, one, other = np.column_stack([mesh.points, _hat(mesh, node)])[cells.T]
+    peak, one, other = np.column_stack([mesh.points, hat_values(mesh, node)])[cells.T]
     has_one, has_other = np.isin(cells.T[1:, :, None], nodes)
     left, right = np.where(has_one, (peak + one) / 2, one), np.where(has_other, (peak + other) / 2, other)
     faces = np.stack(

@@ -1,5 +1,6 @@
 """Draw what a fit leaves unexplained, and how that falls with the size of the mesh."""
 
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -33,7 +34,7 @@ def reach(residuals: Floats) -> float:
 
 
 def plot_residuals(
-    model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None
+    model: Any, x: ArrayLike, y: ArrayLike, *, output: int | str = 0, ax: Axes | None = None
 ) -> Axes:
     """Draw y less the fit: along one input, in colour over two, and against the fit for more.
 
@@ -41,7 +42,7 @@ def plot_residuals(
     """
     function = Function(model, x, y, output)
     if not len(function.x):
-        raise ValueError("x and y have no complete row")
+        raise ValueError("residuals need x and y")
     axes, fitted, name = axes_for(ax), function(function.x), f"{function.target} less the fit"
     residuals = function.y - fitted
     if function.dim != 2:
@@ -65,7 +66,9 @@ def plot_residuals(
     return axes
 
 
-def plot_errors(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: Axes | None = None) -> Axes:
+def plot_errors(
+    model: Any, x: ArrayLike, y: ArrayLike, *, output: int | str = 0, ax: Axes | None = None
+) -> Axes:
     """Draw the mean squared error on x and y against the number of nodes, or of epochs on one mesh.
 
     Args:
@@ -77,7 +80,13 @@ def plot_errors(model: Any, x: ArrayLike, y: ArrayLike, *, output: int = 0, ax: 
     axes, by_epoch = axes_for(ax), len(sizes) > 1 and len(set(sizes)) == 1
     axes.plot(range(1, len(fits) + 1) if by_epoch else sizes, errors, "o-", color=DATA_COLOR, markersize=4)
     log_scale(axes, *("y" if by_epoch else "xy"))
-    label(axes, ["epoch" if by_epoch else "nodes", f"mean squared error of {fits[0].target}"])
+    label(
+        axes,
+        [
+            ("epoch" if hasattr(model, "path_") else "fit") if by_epoch else "nodes",
+            f"mean squared error of {fits[0].target}",
+        ],
+    )
     return axes
 
 
@@ -87,7 +96,14 @@ def stages_of(model: Any) -> list[Any]:
         raise ValueError(
             "this needs a list of fits, or a LagRegressor with a path_: loaded and additive ones have none"
         )
-    return stages
+    names = {
+        name: getattr(model, name) for name in ("feature_names_in_", "target_names_") if hasattr(model, name)
+    }
+    return (
+        stages
+        if isinstance(model, list)
+        else [SimpleNamespace(terms_=[stage[:2]], **names) for stage in stages]
+    )
 
 
 def plot_convergence(sizes: ArrayLike, errors: ArrayLike, *, ax: Axes | None = None) -> Axes:

@@ -8,9 +8,9 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
-from ..meshing.inputs import Floats, as_count
+from ..meshing.inputs import Floats
 from . import marks
-from .function import Function
+from .function import Function, number_of
 from .style import (
     AS_TYPED,
     FIT_COLOR,
@@ -35,7 +35,7 @@ def plot_fit(
     x: ArrayLike | None = None,
     y: ArrayLike | None = None,
     *,
-    output: int = 0,
+    output: int | str = 0,
     band: bool = True,
     mesh: bool = True,
     limits: tuple[float, float] | None = None,
@@ -49,10 +49,10 @@ def plot_fit(
 
     Args:
         model: a fitted LagRegressor or a stage of its `path_`, a LagLinear, a HatLinear, or (mesh, values).
-        output: which of the c.
+        output: which of the c, by number or name.
         band: shade a regressor's 95% interval round a curve.
         mesh: draw the mesh, if it has up to 5,000 nodes.
-        limits: of the colour scale. By default it spans the bulk of y, so that outliers cannot wash it out.
+        limits: of the colour scale. By default it spans the fit at the data, and the bulk of y.
         colorbar: False leaves it out, for panels that share one.
     """
     function = Function(model, x, y, output)
@@ -84,7 +84,7 @@ def plot_slice(
     along: int | str | Sequence[int | str] = (0, 1),
     at: Mapping[int | str, float] | None = None,
     *,
-    output: int = 0,
+    output: int | str = 0,
     ax: Axes | None = None,
 ) -> Axes:
     """Draw a fit of many inputs as a curve along one of them, or a map along two.
@@ -95,12 +95,18 @@ def plot_slice(
         at: the values of the others, by number or name. By default each is in the middle of its range.
     """
     function = Function(model, None, None, output)
-    varied = [_column(function, name) for name in np.array(along, object).ravel()]
+    varied = [
+        number_of(name, function.names, function.dim, "input") for name in np.array(along, object).ravel()
+    ]
     if len(varied) not in (1, 2) or len(set(varied)) < len(varied):
         raise ValueError(f"along must name one input or two different ones, not {along!r}")
     centre, bounds = function.bounds.mean(axis=0), function.bounds[:, varied]
     for name, value in (at or {}).items():
-        centre[_column(function, name)] = value
+        column = number_of(name, function.names, function.dim, "input")
+        low, high = function.bounds[:, column]
+        if not low <= value <= high:
+            raise ValueError(f"the fit covers {function.names[column]} from {low} to {high}, not {value}")
+        centre[column] = value
     places = (
         np.linspace(bounds[0], bounds[1], _SLICE_POINTS)
         if len(varied) == 1
@@ -112,30 +118,18 @@ def plot_slice(
         _draw_curve(axes, function, queries, varied[0], True)
     else:
         _draw_values(axes, function, function(queries, "nan"), varied, None, True)
-    fixed = [f"{name} = {centre[j]:.4g}" for j, name in enumerate(function.names) if j not in varied]
+    digits = 4 + np.log10(np.abs(centre) / np.ptp(function.bounds, axis=0) + 1).astype(int)
+    fixed = [
+        f"{name} = {centre[j]:.{digits[j]}g}" for j, name in enumerate(function.names) if j not in varied
+    ]
     axes.set_title(", ".join(fixed[:3] + ["..."] * (len(fixed) > 3)), **AS_TYPED)
     return axes
-
-
-def _column(function: Function, name: int | str) -> int:
-    if isinstance(name, str) and name in function.names:
-        return function.names.index(name)
-    if isinstance(name, str) or not 0 <= as_count(name, "an input") < function.dim:
-        raise ValueError(f"there is no input {name!r}: they are 0 to {function.dim - 1}, or {function.names}")
-    return name
 
 
 def node_ticks(ax: Any) -> dict[str, Any]:
     """Line properties for the marks of 1-D nodes along the foot of the Axes."""
     look = {"marker": "|", "linestyle": "", "color": MESH_COLOR, "markeredgewidth": 0.5}
     return look | {"transform": ax.get_xaxis_transform(), "label": "nodes"}
-
-
-def bulk(values: Floats) -> tuple[float, float]:
-    low, high = (
-        np.percentile(values[np.isfinite(values)], (0.2, 99.8)) if np.isfinite(values).any() else (0, 1)
-    )
-    return low, high
 
 
 def _draw_curve(ax: Axes, function: Function, queries: Floats, column: int, band: bool) -> None:
@@ -151,7 +145,8 @@ def _draw_values(
     ax: Axes, function: Function, values: Floats, columns: list[int], limits: Any, colorbar: bool
 ) -> Any:
     """A square picture [side²] over two inputs, and its colour bar."""
-    low, high = limits or bulk(values[::7])
+    seen = np.ma.masked_invalid(values)
+    low, high = limits if limits is not None else (seen.min(), seen.max()) if seen.count() else (0, 1)
     bounds, side = function.bounds[:, columns], round(len(values) ** 0.5)
     image = marks.draw_image(ax, values.reshape(side, side), bounds, cmap=VALUE_MAP, vmin=low, vmax=high)
     extend = [["neither", "max"], ["min", "both"]][int((values < low).any())][int((values > high).any())]
@@ -165,7 +160,9 @@ def _draw_values(
 def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, colorbar: bool) -> None:
     x, y, bounds = function.x, function.y, function.bounds
     values = function(marks.pixel_centres(bounds, marks.PIXELS), "nan")
-    image = _draw_values(ax, function, values, [0, 1], limits or (bulk(y) if len(y) else None), colorbar)
+    image = _draw_values(
+        ax, function, values, [0, 1], function.limits() if limits is None else limits, colorbar
+    )
     if len(x):
         veil, step = _veil((x - bounds[0]) / np.ptp(bounds, axis=0)), marks.PIXELS // _VEIL_PIXELS
         veil[np.isnan(values.reshape(marks.PIXELS, -1)[::step, ::step]), 3] = 0  # there is no fit to doubt

@@ -19,6 +19,8 @@ def _terms(model: Any) -> list[tuple[Mesh, Any]]:
         return list(zip(map(grid, as_floats(model.knots, "knots")), model.weight, strict=True))
     if hasattr(model, "mesh") and hasattr(model, "weight"):
         return [(model.mesh, model.weight)]
+    if hasattr(model, "fit"):
+        raise TypeError("model must be a fitted LagRegressor, and this one is not fitted yet")
     if isinstance(model, tuple) and len(model) > 1 and isinstance(model[0], Mesh):
         return [model[:2]]
     raise TypeError(
@@ -36,26 +38,30 @@ class Function:
         x, y: [m, d] and [m], without the rows that have NaN or inf; m is 0 if none were given.
     """
 
-    def __init__(self, model: Any, x: Any, y: Any, output: int) -> None:
+    def __init__(self, model: Any, x: Any, y: Any, output: int | str) -> None:
         tables = [(mesh, as_floats(values, "values")) for mesh, values in _terms(model)]
         if any(values.shape[:1] != (mesh.n_nodes,) for mesh, values in tables):
             raise ValueError(f"values must have a row for each of the mesh's {tables[0][0].n_nodes:,} nodes")
         outputs = tables[0][1][0].size
-        if not 0 <= as_count(output, "output") < outputs:
-            raise ValueError(f"output must be from 0 to {outputs - 1}, not {output}")
+        targets = list(getattr(model, "target_names_", []))
+        y = _by_name(y, targets, "y")
+        targets = targets or [str(name) for name in getattr(y, "columns", [])]
+        output = number_of(output, targets, outputs, "output")
         self.terms = [(mesh, values.reshape(len(values), -1)[:, [output]]) for mesh, values in tables]
         self.mesh = self.terms[0][0] if len(tables) == 1 else None
         self.bounds = np.hstack([mesh.bounds for mesh, _ in tables])
         self.dim, self._model, self._output = self.bounds.shape[1], model, output
 
         known = list(getattr(model, "feature_names_in_", []))
-        x = x[known] if known and hasattr(x, "columns") else x
         self.names = known or input_names(x, self.dim)
-        targets = list(getattr(y, "columns", getattr(model, "target_names_", [])))
-        self.target = (
-            name_of(y, "y") if len(targets) != outputs or hasattr(y, "name") else str(targets[output])
+        self.target = targets[output] if len(targets) == outputs else name_of(y, "y")
+        is_single = outputs > 1 and name_of(y, "") == self.target
+        self.x, self.y = rows_of(
+            _by_name(x, known, "x"), y, self.dim, *((1, 0) if is_single else (outputs, output))
         )
-        self.x, self.y = rows_of(x, y, self.dim, outputs, output)
+
+    def limits(self) -> tuple[float, float] | None:
+        return colour_limits(self.y, self(self.x)) if len(self.y) else None
 
     def __call__(self, points: Floats, outside: Outside = "nearest") -> Floats:
         """[q, d] -> [q]."""
@@ -70,6 +76,36 @@ class Function:
         return fitted.standard_error(points)[:, self._output]
 
 
+def _by_name(table: Any, names: list[str], what: str) -> Any:
+    if not (names and hasattr(table, "columns")):
+        return table
+    table = table.rename(columns=str)
+    if absent := [name for name in names if name not in table.columns]:
+        raise ValueError(f"{what} has no column {absent[0]!r}: the model was fitted on {names}")
+    return table[names]
+
+
+def number_of(choice: int | str, names: list[str], count: int, what: str) -> int:
+    """Of an input or output that is given by its number or its name."""
+    if isinstance(choice, str) and choice in names:
+        return names.index(choice)
+    if isinstance(choice, str) or not 0 <= as_count(choice, what) < count:
+        raise ValueError(
+            f"there is no {what} {choice!r}: they are 0 to {count - 1}" + f", or {names}" * bool(names)
+        )
+    return choice
+
+
+def colour_limits(y: Floats, fitted: Floats) -> tuple[float, float]:
+    """All of the fit at the rows, however narrow its peaks, and all but the farthest few of the rows."""
+    low, high = np.percentile(y, (0.2, 99.8))
+    return min(low, fitted.min()), max(high, fitted.max())
+
+
+def finite_rows(points: Floats) -> np.ndarray:
+    return ~(~np.isfinite(points) @ np.ones(points.shape[1], bool))  # `all(axis=1)` is slow on narrow arrays
+
+
 def rows_of(x: Any, y: Any, dim: int, outputs: int, output: int) -> tuple[Floats, Floats]:
     if x is None and y is None:
         return np.empty((0, dim)), np.empty(0)
@@ -81,5 +117,6 @@ def rows_of(x: Any, y: Any, dim: int, outputs: int, output: int) -> tuple[Floats
             f"x and y must have shapes [m, {dim}] and [m, {outputs}], "
             f"but have {points.shape} and {targets.shape}"
         )
-    is_complete = np.isfinite(targets[:, output]) & ~(~np.isfinite(points) @ np.ones(dim, bool))
+    if not (is_complete := np.isfinite(targets[:, output]) & finite_rows(points)).any():
+        raise ValueError("x and y have no complete row")
     return points[is_complete], targets[is_complete, output]

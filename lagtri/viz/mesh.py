@@ -16,6 +16,7 @@ from ..meshing.inputs import Floats, as_floats, as_points_in, check_choice
 from ..meshing.mesh import check_mesh
 from ..meshing.surface import outer_faces
 from . import marks
+from .function import finite_rows
 from .style import (
     DATA_COLOR,
     MESH_COLOR,
@@ -57,7 +58,8 @@ def plot_mesh(
         raise ValueError(f"plot_mesh draws 1 to 3 dimensions, but the mesh has {mesh.dim}")
     if numbers and mesh.n_nodes > _MAX_NUMBERS:
         raise ValueError(f"numbers=True has room for {_MAX_NUMBERS} nodes, but the mesh has {mesh.n_nodes:,}")
-    points = None if x is None else as_points_in(mesh.dim, x)
+    given = None if x is None else np.atleast_2d(as_floats(x, "x").T).T
+    points = None if given is None else as_points_in(mesh.dim, given[finite_rows(given)])
     shades, name = (None, "") if color is None else _cell_shades(mesh, points, color)
     axes, names = axes_for(ax, "3d" if mesh.dim == 3 else None), input_names(x, mesh.dim)
     dotted = points if shades is None else None

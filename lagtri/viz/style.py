@@ -52,7 +52,8 @@ def frame(ax: Any, bounds: Floats) -> None:
     if ax.name == "3d":
         ax.auto_scale_xyz(*bounds.T)
         ax.set_box_aspect(proportions(bounds), zoom=0.8)
-        ax.locator_params(nbins=4)
+        ax.locator_params(nbins=3)
+        ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
         ax.zaxis.labelpad = 9
         return
     ax.set_aspect("auto" if proportions(bounds) is None else "equal")

@@ -136,3 +136,14 @@ def test_california_beats_tuned_extra_trees(shared_data):
     assert (
         root_mean_squared_error(truth, LagRegressor().fit(x, y).predict(fresh)) < 52_200
     )  # theirs on this split
+
+
+@pytest.mark.parametrize(
+    ("dim", "width", "noise"), [(1, 6e-4, 0), (1, 2e-3, 0), (2, 0.04, 0), (2, 0.025, 0.05)]
+)
+def test_a_narrow_peak_with_little_noise(dim, width, noise):
+    rng = np.random.default_rng(1)
+    x = rng.random((55_000, dim))
+    y = 10 * np.exp(-((x - 0.5) ** 2).sum(axis=1) / width**2)
+    model = LagRegressor().fit(x[:5000], rng.normal(y[:5000], noise))
+    assert model.score(x[5000:], y[5000:]) > 0.95

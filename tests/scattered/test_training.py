@@ -71,7 +71,7 @@ def test_the_commands_train_on_tables_and_interpolate(tmp_path, monkeypatch):
     )
     assert run("interpolate m seen.csv wanted.csv --out out.csv").exit_code == 0
     assert_close(
-        pd.read_csv("out.csv").T_predicted.to_numpy(),
+        pd.read_csv("out.csv").T_predicted.to_numpy(copy=True),
         280 + np.sin([10, np.nan, 8]),
         atol=0.1,
         rtol=0,

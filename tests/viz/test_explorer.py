@@ -119,6 +119,16 @@ def test_auto_is_the_default_regressor_and_can_be_edited(hand):
     assert np.std(hand.predict(hand.x) - hand.y) < 0.08
 
 
+def test_a_narrow_peak_stays_in_view():
+    x = np.linspace(0, 1, 3001)
+    explorer = viz.explore(x, 10 * np.exp(-(((x - 0.5) / 6e-4) ** 2)), show=False)
+    explorer.state.choose_automatically()
+    explorer.settle()
+    explorer.figure.canvas.draw()
+    assert explorer.axes["fit"].get_ylim()[1] > 9
+    assert explorer.state.setting.mesh is explorer.model.mesh_
+
+
 def test_held_out_errors_follow_between_events():
     hand = Hand(1)
     hand.slide("smoothing", 0.6)

@@ -182,6 +182,21 @@ def test_a_mesh_shows_itself_in_jupyter():
     assert not plt.get_fignums()
 
 
+def test_a_narrow_peak_keeps_its_colours():
+    x = np.random.default_rng(0).random((5000, 2))
+    y = 10 * np.exp(-((x - 0.5) ** 2).sum(axis=1) / 2e-4)
+    assert viz.plot_fit((lagtri.meshing.delaunay(x), y), x, y).images[0].get_clim()[1] > 0.8 * y.max()
+
+
+def test_outputs_go_by_name():
+    _, x, y = fitted(1)
+    table = pd.DataFrame({"a": y, "b": 100 + x[:, 0]})
+    model = lagtri.LagRegressor(30).fit(x, table)
+    for given in (table[["b", "a"]], table["b"]):
+        assert np.abs(viz.plot_residuals(model, x, given, output="b").lines[0].get_ydata()).max() < 0.1
+    assert viz.plot_errors(model, x, table[["b", "a"]]).lines[0].get_ydata()[-1] < 0.1
+
+
 def test_names_are_drawn_as_typed():
     model, x, y = fitted(2)
     ax = viz.plot_fit(model, pd.DataFrame(x, columns=[r"$\oops$", "b"]), pd.Series(y, name="$ per m^ $"))
@@ -197,5 +212,9 @@ def test_bad_input_is_named():
         viz.plot_fit(model, x, y[1:])
     with pytest.raises(ValueError, match="no input 'age'"):
         viz.plot_slice(model, "age")
+    with pytest.raises(ValueError, match="covers x2 from"):
+        viz.plot_slice(model, 0, {1: 9})
+    with pytest.raises(ValueError, match="no complete row"):
+        viz.plot_errors(model, x, y * np.nan)
     with pytest.raises(ValueError, match="from 0 to 29"):
         viz.plot_basis(model.mesh_, 30)

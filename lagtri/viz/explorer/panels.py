@@ -8,9 +8,10 @@ from ...kernels import arrays
 from ...meshing import Mesh
 from ...meshing.inputs import Floats, bounding_box
 from .. import marks
-from ..basis import surroundings
+from ..basis import hat_values, surroundings
 from ..errors import reach
-from ..fit import MAX_DRAWN_NODES, bulk, node_ticks
+from ..fit import MAX_DRAWN_NODES, node_ticks
+from ..function import colour_limits
 from ..style import (
     BASIS_MAP,
     DATA_COLOR,
@@ -45,12 +46,11 @@ class Panels:
     def __init__(self, axes: dict[str, Any], state: State) -> None:
         self.axes, self.data, self.artists = axes, state.setting.data, list[Any]()
         self.is_map = self.data.x.shape[1] == 2
-        self._some = marks.thinned(len(self.data.x), _MAX_DOTS)
         self._drawn: Any = None
-        self._scaled_noise: float | None = None
+        self._own_limits = 0, 1e-9  # of the curve's panel, unless the user has zoomed
         for ax in axes.values():
             ax.clear()
-            ax.tick_params(labelsize=8)
+            ax.tick_params(labelsize=8, labelleft=True)
         (self._make_maps if self.is_map else self._make_curves)(state.setting.mesh.bounds)
         self.pointed = self._line("fit", marker="o", color=FIT_COLOR, markeredgecolor="white", markersize=8)
         self.basis_edges = self._line("basis", color=MESH_COLOR, linewidth=0.7)
@@ -62,9 +62,11 @@ class Panels:
         log_scale(errors, "x", "y")
         errors.set(xlim=(1, 2), ylim=(1e-300, 2e-300))
         label(errors, ["nodes", "held-out RMSE"])
-        axes["residuals"].set_title("Residuals", loc="left", size=10)
+        axes["residuals"].set_title("Residuals", loc="right", size=10)
         self.titles = {
-            name: self._keep(axes[name].text(0, 1.02, "", transform=axes[name].transAxes, va="bottom"))
+            name: self._keep(
+                axes[name].text(1, 1.02, "", transform=axes[name].transAxes, ha="right", va="bottom")
+            )
             for name in ("fit", "basis", "errors")
         }
 
@@ -89,7 +91,7 @@ class Panels:
         )
         self.tent = self._line("basis", color=FIT_COLOR, linewidth=2.5)
         self._keep(self.axes["residuals"].axhline(0, color=FIT_COLOR, linewidth=1))
-        for name, target in (("fit", self.data.labels[1]), ("residuals", "data less fit")):
+        for name, target in (("fit", self.data.labels[1]), ("residuals", "residual")):
             self.axes[name].set(
                 aspect="auto",
                 facecolor="white",
@@ -103,23 +105,27 @@ class Panels:
             self._image("fit", bounds, VALUE_MAP),
             self._image("residuals", bounds, SIGNED_MAP),
         )
-        self.fit.set_clim(*bulk(self.data.y))
+        self.fit.set_clim(0, 1e-9)
         self.misses.set_clim(0, 1e-9)
         self.tent = self._image("basis", bounds, BASIS_MAP)
         self.points = self._line(
-            "fit", color="0.55", alpha=0.45, **dots(min(len(self.data.x), _MAX_DOTS)) | {"markersize": 1.3}
+            "fit",
+            color="0.55",
+            alpha=0.45,
+            **dots(min(len(self.data.x), _MAX_DOTS))
+            | {"markersize": float(np.clip(70 / len(self.data.x) ** 0.5, 1.3, 5))},
         )
-        self.points.set_data(*self.data.x[self._some].T)
         self.edges = {color: self._line("fit", color=color) for color in marks.EDGE_COLORS}
         for name, image, target in (
             ("fit", self.fit, self.data.labels[2]),
-            ("residuals", self.misses, "data less fit"),
+            ("residuals", self.misses, "residual"),
         ):
             ax = self.axes[name]
             frame(ax, bounds)
             ax.set(facecolor="#dddddd", autoscale_on=False)
-            colour_bar(ax, image, target).ax.tick_params(labelsize=8)
-            label(ax, self.data.labels[:2])
+            colour_bar(ax, image, target, extend="both").ax.tick_params(labelsize=8)
+            label(ax, self.data.labels[: 2 if name == "fit" else 1])
+        self.axes["residuals"].tick_params(labelleft=False)
 
     def show_fit(self, setting: Setting, rescale: bool) -> bool:
         """Returns whether a colour bar has changed."""
@@ -131,21 +137,33 @@ class Panels:
         x, residuals = self.data.x, setting.y - arrays.interpolate(mesh, table, self.data.x, "nearest")[:, 0]
         penalty = "chosen automatically" if setting.automatic else f"smoothing {setting.smoothing:.2g}"
         self.titles["fit"].set_text(f"Fit to {len(x):,} rows: {mesh.n_nodes:,} nodes, {penalty}")
-        size = reach(residuals)
+        size, (low, high) = reach(residuals), colour_limits(setting.y, setting.y - residuals)
+        room, (first, last) = 0.08 * (high - low) or 1, np.sort(view[:, : mesh.dim], axis=0)
+        some = np.flatnonzero(((x >= first) & (x <= last)).all(axis=1))
+        some = some[marks.thinned(len(some), _MAX_DOTS)]
         if not self.is_map:
             nodes = marks.along(mesh)
             self.fit.set_data(mesh.points[nodes, 0], table[nodes, 0])
             self.mesh.set_data(mesh.points[:, 0], np.full(mesh.n_nodes, 0.015))
-            self.points.set_data(x[self._some, 0], setting.y[self._some])
-            self.misses.set_data(x[self._some, 0], residuals[self._some])
+            self.points.set_data(x[some, 0], setting.y[some])
+            self.misses.set_data(x[some, 0], residuals[some])
             self.axes["residuals"].set_xlim(view[:, 0])
             if rescale and _outgrown(self.axes["residuals"].get_ylim(), -size, size):
                 self.axes["residuals"].set_ylim(-1.3 * size, 1.3 * size)
-            if rescale and setting.noise != self._scaled_noise:  # else the user's zoom stays
-                self._scaled_noise, (low, high) = setting.noise, bulk(setting.y)
-                self.axes["fit"].set_ylim(low - (room := 0.12 * (high - low) or 1), high + room)
+            if (
+                rescale
+                and self.axes["fit"].get_ylim() == self._own_limits
+                and _outgrown(self._own_limits, low, high)
+            ):
+                self._own_limits = self.axes["fit"].set_ylim(low - room, high + room)
             return False
 
+        is_rescaled = False
+        for image, wanted in ((self.fit, np.array([low, high])), (self.misses, np.array([-size, size]))):
+            if rescale and _outgrown(image.get_clim(), *wanted):
+                image.set_clim(wanted + np.array([-1, 1]) * (0.05 * np.ptp(wanted) or 1))
+                is_rescaled = True
+        self.points.set_data(*x[some].T)
         picture = arrays.interpolate(mesh, table, marks.pixel_centres(view, _FIT_PIXELS), "nan")
         self.fit.set(data=picture.reshape(_FIT_PIXELS, -1), extent=view.T.ravel())
         for color, line in marks.edges_over_colours(mesh, table[:, 0], self.fit.get_clim()).items():
@@ -158,8 +176,6 @@ class Panels:
             extent=np.sort(view, axis=0).T.ravel(),
         )
         self.axes["residuals"].set(xlim=view[:, 0], ylim=view[:, 1])
-        if is_rescaled := rescale and _outgrown(self.misses.get_clim(), -size, size):
-            self.misses.set_clim(-1.2 * size, 1.2 * size)
         return is_rescaled
 
     def show_basis(self, setting: Setting, node: int) -> None:
@@ -178,7 +194,7 @@ class Panels:
         # The window has the fit's own scales, so that the cells keep the shapes that they have there.
         scale = np.abs(np.ptp(_view(self.axes["fit"]), axis=0)) / self.axes["fit"].bbox.size * ax.bbox.size
         window = (low + high) / 2 + np.outer([-0.55, 0.55], scale * ((high - low) / scale).max())
-        hat = (np.arange(mesh.n_nodes) == node)[:, None].astype(np.float64)
+        hat = hat_values(mesh, node)[:, None]
         picture = arrays.interpolate(mesh, hat, marks.pixel_centres(window, _BASIS_PIXELS), "zero")
         self.tent.set(
             data=np.ma.masked_less(picture, 1e-9).reshape(_BASIS_PIXELS, -1), extent=window.T.ravel()

@@ -13,7 +13,7 @@ from ... import datasets
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh, RefinedMesh, multiscale, refine
 from ...meshing.duplicates import held_out_fifth
-from ...meshing.inputs import Floats, as_floats
+from ...meshing.inputs import Floats
 from ...meshing.motion import hold_back, node_units
 from ...regression import LagRegressor
 from ..function import rows_of
@@ -23,6 +23,7 @@ OWN = "yours"
 SMOOTHING = 1e-4, 1e4
 _PAPER_ROWS = 5000
 _CURVE_POINTS = 9
+_EDITED_NODES = 2500
 
 
 class Data(NamedTuple):
@@ -35,15 +36,21 @@ class Data(NamedTuple):
 
 
 def own_data(x: Any, y: Any, name: str = OWN) -> Data:
-    points, targets = as_floats(x, "x"), as_floats(y, "y")
-    if (dim := points.shape[1] if points.ndim == 2 else 1) > 2:
+    if (dim := np.shape(x)[1] if np.ndim(x) == 2 else 1) > 2:
         raise ValueError(
             f"the explorer takes one or two inputs, but x has {dim}: choose two, or use plot_slice"
         )
-    points, targets = rows_of(points, targets, dim, 1, 0)
+    points, targets = rows_of(x, y, dim, 1, 0)
     labels = [*input_names(x, dim), str(y.columns[0]) if hasattr(y, "columns") else name_of(y, "y")]
     held_out = held_out_fifth(np.column_stack([points, targets]), 0)
-    return Data(name, points, targets, labels, hasattr(x, "columns") or hasattr(x, "name"), held_out)
+    return Data(
+        name,
+        points,
+        targets,
+        labels,
+        isinstance(next(iter(getattr(x, "columns", [getattr(x, "name", None)]))), str),
+        held_out,
+    )
 
 
 def paper_data(name: str) -> Data:
@@ -173,9 +180,13 @@ class State:
         self._change("nodes", replace(self.setting, mesh=self.setting.mesh_of(n_nodes), automatic=None))
 
     def set_smoothing(self, smoothing: float) -> None:
+        if not 0 < smoothing <= 1e8:
+            raise ValueError(f"smoothing must be above 0 and at most 1e8, not {smoothing}")
         self._change("smoothing", replace(self.setting, smoothing=smoothing, automatic=None))
 
     def set_noise(self, noise: float) -> None:
+        if not 0 <= noise < math.inf:
+            raise ValueError(f"noise must be a number from 0 up, not {noise}")
         self._change("noise", replace(self.setting, noise=noise, automatic=None))
 
     def _edit(self, gesture: Any, mesh: Mesh) -> None:
@@ -200,11 +211,16 @@ class State:
             self._edit(("move", node), Mesh(points, mesh.simplices))
 
     def choose_automatically(self) -> None:
-        """Fit the default regressor. Edits go on from the finest of its refined meshes."""
+        """Fit the default regressor. Edits go on from its mesh or, if that is large, a coarser one."""
         setting = self.setting
         model = setting.fitted(LagRegressor())
         first, *later = (stage.mesh for stage in model.path_)
-        landmarks = first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh))
+        landmarks, chosen = (
+            (first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh))),
+            model.terms_[0][0],
+        )
+        if chosen.n_nodes <= max(_EDITED_NODES, landmarks[-1].n_nodes):
+            landmarks = *(mesh for mesh in landmarks if mesh.n_nodes < chosen.n_nodes), chosen
         manual = replace(setting, mesh=landmarks[-1], landmarks=landmarks, automatic=None)
         rivals = [replace(manual, smoothing=smoothing) for smoothing in np.geomspace(*SMOOTHING, 9).tolist()]
         self._change(None, replace(min(rivals, key=Setting.held_out_error), automatic=model))

@@ -45,8 +45,9 @@ class Explorer:
     def __init__(self, figure: LayeredFigure, state: State, out: FilePath | None) -> None:
         self.figure, self.state, self.out = figure, state, out
         self.axes = {name: figure.add_axes(place) for name, place in _PANELS.items()}
-        self.axes["basis"].set_navigate(False)
         self.panels = Panels(self.axes, state)
+        for name in ("basis", "residuals", "errors"):  # they follow the fit
+            self.axes[name].set_navigate(False)
         self._make_controls()
         self._pointer = state.setting.mesh.bounds.mean(axis=0)
         self._press: Any = None  # the event, while the button is down on the fit
@@ -138,6 +139,10 @@ class Explorer:
         self.status.set_text(_HINT)
         try:
             action(*args)
+            if (setting := self.state.setting).shown_mesh is not setting.mesh and action != self._save:
+                self.status.set_text(
+                    f"Too fine to edit: Play and the next change take {setting.mesh.n_nodes:,} nodes."
+                )
         except (ValueError, OSError) as error:
             self.status.set_text(str(error))
         self.update()
@@ -300,9 +305,7 @@ def explore(
     """
     import matplotlib.pyplot as plt
 
-    if (x is None) != (y is None):
-        raise ValueError("pass both x and y, or neither")
-    state = State(paper_data(dataset) if x is None else own_data(x, y))
+    state = State(paper_data(dataset) if x is None and y is None else own_data(x, y))
     figure: Any = plt.figure(figsize=(11, 7), FigureClass=LayeredFigure, layout="none")
     figure.canvas.manager.set_window_title("lagtri explore")
     figure.canvas.header_visible = figure.canvas.footer_visible = False  # these three are ipympl's
