@@ -41,14 +41,9 @@ def _ptv_source() -> Source:
 
 def _heat(case: str) -> Family:
     preset = "tfrd-hsink" if case == "hsink" else "tfrd"
-    tests = {f"TFRD {case}": partial(scattered.tfrd, 20, 1, case=case)}
+    source = partial(scattered.tfrd, case=case, targets=128)
     return Family(
-        partial(scattered.tfrd, case=case, targets=128),
-        lambda: {k: v() for k, v in tests.items()},
-        1,
-        preset,
-        8,
-        {"stages": 1},
+        source, lambda: {f"TFRD {case}": scattered.tfrd(20, 1, case=case)}, 1, preset, 8, {"stages": 1}
     )
 
 
@@ -58,9 +53,7 @@ def _mathit_tests() -> dict[str, Tasks]:
 
 
 FAMILIES = {
-    "mathit": Family(
-        partial(scattered.mathit, targets=40), _mathit_tests, 12, "mathit", kernel={"stages": 2}
-    ),
+    "mathit": Family(partial(scattered.mathit, targets=40), _mathit_tests, 8, "mathit", kernel={"stages": 2}),
     "perlin": Family(
         partial(scattered.perlin, targets=64),
         lambda: {"Perlin": scattered.perlin(1024, 1)},

@@ -1,8 +1,8 @@
 """Mathit-2D: random expressions in two variables, drawn and evaluated a batch at a time.
 
 An expression is a row of tokens in postfix order. Unlike the authors', they are not simplified with SymPy. So
-constants go only on variables and on exp, sin and cos, and two skeletons that are equal only after
-simplifying can fall on different sides of the split between training and test.
+constants go only on variables and on exp, sin and cos, and the split between training and test goes by an
+expression's values, not its spelling.
 """
 
 from functools import cache
@@ -25,6 +25,7 @@ _UNARY: dict[int, Any] = {SQUARE: np.square, CUBE: lambda v: v * v * v, EXP: np.
 _BINARY = {ADD: np.add, MULTIPLY: np.multiply, SUBTRACT: np.subtract}
 _SIDE = 16
 _GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, _SIDE)] * 2), axis=-1).reshape(-1, 2)
+_PROBES = np.sin([[1.0, 2], [3, 4], [5, 6.5]])
 _MOST_OBSERVED, _TEST_SHARE = 50, 8
 
 
@@ -57,8 +58,14 @@ def skeletons(rng: np.random.Generator, count: int, test: bool) -> Ints:
         )
     tokens[:, 0] = X1
     repeats = np.max([(tokens == function).sum(axis=1) for function in (EXP, SIN, COS)], axis=0)
-    is_test = (tokens + 1) @ 11 ** np.arange(_LENGTH) % 1_000_003 % _TEST_SHARE == 0
-    return tokens[(tokens == X2).any(axis=1) & (repeats <= 1) & (is_test == test)]
+    tokens = tokens[(tokens == X2).any(axis=1) & (repeats <= 1)]
+    with np.errstate(all="ignore"):
+        values = evaluate(
+            tokens, np.ones(tokens.shape), np.zeros(tokens.shape), np.tile(_PROBES, (len(tokens), 1, 1))
+        )
+        # The ratio is the same for an outer factor or term, which the scaling removes.
+        marks = np.arctan((values[:, 0] - values[:, 1]) / (values[:, 2] - values[:, 1])) * 1e5
+        return tokens[(marks % _TEST_SHARE < 1) == test]
 
 
 def _constants(rng: np.random.Generator, tokens: Ints, factors: tuple[float, float]) -> tuple[Floats, Floats]:

@@ -62,11 +62,16 @@ def test_expressions_equal_their_text():
 
 def test_mathit_holds_skeletons_out_and_scales_to_one():
     assert [len(expressions._shapes(size)) for size in (4, 5, 6)] == [90, 394, 1806]  # Schröder numbers
-    train, test = (
-        {*map(tuple, expressions.skeletons(np.random.default_rng(0), 9999, side))} for side in (False, True)
-    )
-    assert test
-    assert not train & test
+    functions = []
+    for side in (False, True):
+        tokens = expressions.skeletons(np.random.default_rng(0), 9999, side)
+        x = np.tile([[0.31, -0.7], [0.9, 0.43], [0.31, 0.43]], (len(tokens), 1, 1))
+        values = expressions.evaluate(tokens, np.ones(tokens.shape), np.zeros(tokens.shape), x)
+        functions.append(
+            {*map(tuple, values[(np.abs(values[:, :2] - values[:, 2:]) > 1e-6).all(axis=1)].round(9))}
+        )
+    assert len(functions[1]) > 200
+    assert not functions[0] & functions[1]
     tasks = scattered.mathit(300, test=True)
     sizes = tasks.y_obs.isfinite().sum(dim=(1, 2))
     assert (sizes.min(), 40 < sizes.max() < 50) == (10, True)

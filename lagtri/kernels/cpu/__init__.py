@@ -5,7 +5,8 @@ Queries and `rows` may have any strides. All other operands are C-contiguous.
 
 from .attend import attend, attend_backward
 from .blend import blend, row_dot, scatter
-from .hat_blend import hat_backward, hat_blend
+from .hat_backward import hat_backward
+from .hat_blend import hat_blend
 from .hat_search import hat_encode, hat_pairs
 from .locate import interpolate, locate
 from .slope import slope

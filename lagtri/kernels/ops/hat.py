@@ -1,4 +1,4 @@
-"""One hat basis for each feature. cpu/hat_search.py and cpu/hat_blend.py give the shapes.
+"""One hat basis for each feature. cpu/hat_search.py and cpu/hat_slabs.py give the shapes.
 
 The fused kernels serve the value and the first backward pass. All other derivatives, and the rules under vmap
 that are not just more rows, are written with the pairs, blend, scatter and row-dot.

@@ -1,4 +1,4 @@
-"""The fused hat layer and its backward pass, as cpu/hat_blend.py defines them.
+"""The fused hat layer and its backward pass, as cpu/hat_blend.py and hat_backward.py define them.
 
 A program works on [BLOCK rows, GROUP features, TILE channels] at a time.
 """

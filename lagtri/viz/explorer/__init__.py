@@ -1,4 +1,4 @@
-"""The explorer: `state` knows nothing of matplotlib, `panels` draw it, and `window` wires up the events."""
+"""The explorer: `state` knows nothing of matplotlib, the panels draw it, and `window` wires up the events."""
 
 from .window import Explorer, explore
 

@@ -14,11 +14,14 @@ from numpy.typing import ArrayLike
 
 from ... import datasets
 from ..._files import FilePath
+from ...kernels.arrays import cells_and_pairs
+from ...meshing import Mesh
 from ...meshing.inputs import Floats
 from ...regression import LagRegressor
 from ..style import AS_TYPED, DATA_COLOR
+from .error_panel import ErrorPanel
 from .figure import LayeredFigure
-from .panels import Panels, node_near
+from .fit_panels import CurvePanels, FitPanels, MapPanels
 from .state import OWN, SMOOTHING, Setting, State, own_data, paper_data
 
 # Left, bottom, width and height, as shares of the figure. A layout engine would take longer than a fit.
@@ -45,11 +48,10 @@ class Explorer:
     def __init__(self, figure: LayeredFigure, state: State, out: FilePath | None) -> None:
         self.figure, self.state, self.out = figure, state, out
         self.axes = {name: figure.add_axes(place) for name, place in _PANELS.items()}
-        self.panels = Panels(self.axes, state)
+        self._make_panels()
         for name in ("basis", "residuals", "errors"):  # they follow the fit
             self.axes[name].set_navigate(False)
         self._make_controls()
-        self._pointer = state.setting.mesh.bounds.mean(axis=0)
         self._press: Any = None  # the event, while the button is down on the fit
         self._held: int | None = None
         self._is_dragging = False
@@ -78,6 +80,11 @@ class Explorer:
         free = (name for n in itertools.count(1) if not (name := Path(f"fit-{n}.lagtri")).exists())
         self.model.save(target := Path(path or self.out or next(free)))
         return target
+
+    def _make_panels(self) -> None:
+        setting = self.state.setting
+        self.panels: FitPanels = (CurvePanels if setting.mesh.dim == 1 else MapPanels)(self.axes, setting)
+        self.error_panel, self._pointer = ErrorPanel(self.axes), setting.mesh.bounds.mean(axis=0)
 
     def _make_controls(self) -> None:
         figure, names = self.figure, [*[OWN] * bool(self.state.own), *datasets.NAMES]
@@ -239,7 +246,7 @@ class Explorer:
     def _prepare(self) -> list[Any]:
         setting = self._frame or self.state.setting
         if is_new := setting.data is not self.panels.data:
-            self.panels, self._pointer = Panels(self.axes, self.state), setting.mesh.bounds.mean(axis=0)
+            self._make_panels()
             if toolbar := self.figure.canvas.toolbar:
                 toolbar.update()  # its history of views is that of other data
         if self.panels.show_fit(setting, self._is_settled or is_new) or is_new:
@@ -250,9 +257,9 @@ class Explorer:
             if self._held is not None and self._is_dragging and not setting.automatic
             else node_near(setting.shown_mesh, self._pointer),
         )
-        self.panels.show_errors(self.state, self._is_settled and self.state.error is not None)
+        self.error_panel.show(self.state, self._is_settled and self.state.error is not None)
         self._show_controls(setting)
-        return [*self.panels.artists, *self._readouts]
+        return [*self.panels.artists, *self.error_panel.artists, *self._readouts]
 
     def _show_controls(self, setting: Setting) -> None:
         shares = (
@@ -276,6 +283,14 @@ class Explorer:
                 [text.get_text() for text in self.choices.labels].index(setting.data.name)
             )
             self.choices.eventson = self.choices.drawon = True
+
+
+def node_near(mesh: Mesh, point: Floats) -> int:
+    """The node whose basis function is highest at a point [d] or, outside the mesh, the nearest."""
+    cell, index, weight = cells_and_pairs(mesh, point[None])
+    if cell[0] >= 0:
+        return int(index[0, weight[0].argmax()])
+    return int(np.linalg.norm((mesh.points - point) / np.ptp(mesh.bounds, axis=0), axis=1).argmin())
 
 
 def can_interact() -> bool:
