@@ -18,6 +18,7 @@ bench: .venv/installed
 	$(BIN)/python kernels/benchmark.py
 	$(BIN)/python kernels/training.py
 	$(BIN)/python kernels/hats.py
+	$(BIN)/python kernels/attention.py
 	$(BIN)/python meshing/benchmark.py
 	$(BIN)/python viz/benchmark.py
 

@@ -3,7 +3,7 @@
 python experiments/interpolators.py [--only mathit perlin ...] [--minutes M] [--train-only]
 
 It prints errors and times as in the paper's Tables 3 to 5, and draws its error maps. Trained models are kept
-in --cache. PTV needs LAGTRI_DATA, or PTV for the folder of published frames.
+in --cache: empty it after a change. PTV needs LAGTRI_DATA, or PTV for the folder of published frames.
 """
 
 import argparse
@@ -119,17 +119,15 @@ def main(options: argparse.Namespace) -> None:
             for name, method in methods.items():
                 method(tasks.take(slice(1)))  # compiles
                 start = time.perf_counter()
-                misses = method(tasks) - tasks.y_target
+                predictions = method(tasks)
                 times.setdefault(family, {})[name] = (
-                    f"{1e3 * (time.perf_counter() - start) / len(misses):,.2f}"
+                    f"{1e3 * (time.perf_counter() - start) / len(predictions):,.2f}"
                 )
                 if not family.startswith("tfrd"):
-                    errors.setdefault(column, {})[name] = with_error(
-                        1e4 * misses.square().nanmean(dim=(1, 2)).numpy()
-                    )
+                    errors.setdefault(column, {})[name] = with_error(1e4 * tasks.errors(predictions).numpy())
                     continue
                 for metric, values in scattered.tfrd_metrics(
-                    misses.numpy(), family.removeprefix("tfrd-")
+                    (predictions - tasks.y_target).numpy(), family.removeprefix("tfrd-")
                 ).items():
                     if metric in options.metrics:
                         heat.setdefault(f"{column.split()[1]} {metric}", {})[name] = with_error(values)

@@ -17,31 +17,39 @@ from ._table_jobs import beside_inputs, complete_rows, read_rows
 from .scattered.heat import CASES
 from .scattered.interpolator import Interpolator
 from .scattered.tasks import Source
+from .tables import read_labels
 
 _GENERATORS: dict[str, Any] = {"perlin": scattered.perlin, "d10": scattered.d10, "mathit": scattered.mathit}
 _GENERATORS |= {f"tfrd-{case}": partial(scattered.tfrd, case=case) for case in CASES}
 _TARGETS, _TEST_TASKS = 128, 256
 
 
+def _fields_of(
+    path: Path, x: list[str], y: list[str], field: str | None, decimal: str | None
+) -> dict[str, Any]:
+    table = complete_rows(path, [*x, *y], decimal).set_axis([*x, *y], axis=1)
+    if field is None:
+        return {str(path): (table[x], table[y])}
+    labels = read_labels(path, field, [*x, *y])[table.index]
+    if labels.isna().any():
+        raise ValueError(f"{path}: {table.index.name} {labels.index[labels.isna()][0]} has no {field!r}")
+    return {f"{label} of {path}": (part[x], part[y]) for label, part in table.groupby(labels, sort=False)}
+
+
 def sources(
-    data: list[Path], x: list[str], y: list[str], field: str | None, observed: int, decimal: str | None
+    data: list[Path], x: list[str], y: list[str], field: str | None, observed: int | None, decimal: str | None
 ) -> tuple[Source, Source]:
     """For training, and for the test. Of fields, every fifth is held out, or else the last."""
-    if not x and not y and len(data) == 1 and (name := str(data[0]).lower()) in _GENERATORS:
+    is_lone = len(data) == 1 and not (x or y or field)
+    if is_lone and (name := str(data[0]).lower()) in _GENERATORS:
+        if observed is not None:
+            raise ValueError(f"--observed is for fields, and {name} has its own number of points")
         source = partial(_GENERATORS[name], targets=_TARGETS)
         return source, partial(source, test=True) if name == "mathit" else source
     if x and y:
-        tables = [complete_rows(path, [*x, *y, *filter(None, [field])], decimal) for path in data]
-        groups = [
-            part
-            for table in tables
-            for _, part in (table.groupby(table.iloc[:, -1]) if field else [(0, table)])
-        ]
-        fields: list[Any] = [
-            (part.iloc[:, : len(x)], part.iloc[:, len(x) : len(x) + len(y)]) for part in groups
-        ]
-    elif not x and not y and len(data) == 1 and data[0].is_dir():
-        fields = scattered.read_ptv(data[0])
+        fields = {key: each for path in data for key, each in _fields_of(path, x, y, field, decimal).items()}
+    elif is_lone and data[0].is_dir():
+        fields = {str(number): frame for number, frame in enumerate(scattered.read_ptv(data[0]))}
     else:
         raise ValueError(
             f"give tables with --x and --y, a folder of PTV frames, or one of {', '.join(_GENERATORS)}"
@@ -50,11 +58,9 @@ def sources(
         raise ValueError(
             "a model learns from many fields: give several tables, or --field. For one, use `lagtri fit`"
         )
-    scattered.from_fields(fields, observed)  # so that a fault names a field by its number among all
-    held_out = fields[4::5] or fields[-1:]
-    training = [each for number, each in enumerate(fields) if number % 5 != 4][: len(fields) - len(held_out)]
-    return scattered.from_fields(training, observed, _TARGETS), scattered.from_fields(
-        held_out, observed, _TARGETS
+    held_out = {key: fields.pop(key) for key in list(fields)[4::5] or list(fields)[-1:]}
+    return scattered.from_fields(fields, observed or 64, _TARGETS), scattered.from_fields(
+        held_out, observed or 64, _TARGETS
     )
 
 
@@ -79,7 +85,6 @@ def train_and_report(
     test: Source,
     kind: str,
     shape: dict[str, Any],
-    names: tuple[list[str], list[str]],
     out: Path,
     **options: Any,
 ) -> None:
@@ -94,7 +99,6 @@ def train_and_report(
     model = (scattered.NIERT if kind == "niert" else partial(scattered.HINT, kernel=kind == "kernel"))(
         *dims, **given
     )
-    model.x_names, model.y_names = names
     with _ranks() as device:
         scattered.train(model.to(device), source, verbose=True, **options)
         if distributed.is_initialized() and distributed.get_rank():

@@ -226,10 +226,11 @@ def train(
     out: Annotated[Path, typer.Option(help="Save the model here.", dir_okay=False)],
     x: Annotated[list[str] | None, typer.Option(help="The tables' position columns.")] = None,
     y: Annotated[list[str] | None, typer.Option(help="Their value columns.")] = None,
-    field: Annotated[
-        str | None, typer.Option(help="A column of numbers that tells a table's fields apart.")
+    field: Annotated[str | None, typer.Option(help="A column that tells a table's fields apart.")] = None,
+    observed: Annotated[
+        int | None,
+        typer.Option(help="Observed points in a task that is cut from a field; 64 by default.", min=1),
     ] = None,
-    observed: Annotated[int, typer.Option(help="Observed points in a task that is cut from a field.")] = 64,
     model: Annotated[
         Kind, typer.Option(help="HINT with the kernel block, plain HINT, or NIERT.")
     ] = Kind.KERNEL,
@@ -256,7 +257,7 @@ def train(
         plan = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
         source, test = jobs.sources(data, *names, field, observed, decimal)
         shape = {"preset": preset, "neighbors": neighbors}
-        jobs.train_and_report(source, test, model, shape, names, out, checkpoint=checkpoint, **plan)
+        jobs.train_and_report(source, test, model, shape, out, checkpoint=checkpoint, **plan)
 
 
 @app.command()

@@ -22,7 +22,7 @@ def _typical_task(family: str, yardstick: Callable[[Tasks], torch.Tensor]) -> Ta
     own = FAMILIES[family]
     options = {"targets": 6000} | ({"test": True} if family == "mathit" else {})
     tasks = own.source(24, 1, **options) if family in ("mathit", "perlin") else own.tests().popitem()[1]
-    order = (yardstick(tasks) - tasks.y_target).square().nanmean(dim=(1, 2)).argsort()
+    order = tasks.errors(yardstick(tasks)).argsort()
     return tasks.take([int(order[3 * len(order) // 4])])
 
 

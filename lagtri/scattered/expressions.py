@@ -25,7 +25,7 @@ _UNARY: dict[int, Any] = {SQUARE: np.square, CUBE: lambda v: v * v * v, EXP: np.
 _BINARY = {ADD: np.add, MULTIPLY: np.multiply, SUBTRACT: np.subtract}
 _SIDE = 16
 _GRID = np.stack(np.meshgrid(*[np.linspace(-1, 1, _SIDE)] * 2), axis=-1).reshape(-1, 2)
-_PROBES = np.sin([[1.0, 2], [3, 4], [5, 6.5]])
+_PROBES = np.sin([[1.0, 2.0], [3.0, 4.0], [5.0, 6.5]])
 _MOST_OBSERVED, _TEST_SHARE = 50, 8
 
 

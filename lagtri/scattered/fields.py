@@ -1,6 +1,6 @@
 """Tasks that are cut from fields: the user's own, or the published PTV frames."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +10,7 @@ from .._files import FilePath
 from ..meshing.duplicates import number_rows
 from ..meshing.inputs import Floats
 from ..nn.shared import as_size
-from .tasks import Source, Tasks, as_matrix
+from .tasks import Source, Tasks, as_matrix, by_name, names_of
 
 Field = tuple[Floats, Floats]
 _PTV_OBSERVED = 512
@@ -27,14 +27,17 @@ def merged(x: Floats, y: Floats) -> Field:
 
 
 def from_fields(
-    fields: Sequence[tuple[Any, Any]], observed: int | tuple[int, int] = 64, targets: int = 192
+    fields: Sequence[tuple[Any, Any]] | Mapping[Any, tuple[Any, Any]],
+    observed: int | tuple[int, int] = 64,
+    targets: int = 192,
 ) -> Source:
     """A source of tasks, each from random points of a random field.
 
     Points with NaN or inf are left out. Those at one position are averaged, so no target is observed.
 
     Args:
-        fields: each field's positions [k, dx] and values [k, dy]; k may differ.
+        fields: each field's positions [k, dx] and values [k, dy]; k may differ. A dict's keys name them in
+            errors. DataFrames go by their columns' names, which `train` passes on to the model.
         observed: the observed points of a task, or the least and the most. Up to 80% of a field is.
         targets: the most targets of a task.
     """
@@ -46,8 +49,11 @@ def from_fields(
             if len(fields)
             else "there is no field"
         )
-    for number, field in enumerate(fields):
-        x, y = (as_matrix(part, f"field {number}").numpy() for part in field)
+    labelled = fields if isinstance(fields, Mapping) else dict(enumerate(fields))
+    names = [names_of(part) for part in next(iter(labelled.values()))]
+    for number, field in labelled.items():
+        what = f"field {number}"
+        x, y = (as_matrix(by_name(*pair, what), what).numpy() for pair in zip(field, names, strict=True))
         if len(x) != len(y) or (
             clean and (x.shape[1], y.shape[1]) != tuple(part.shape[1] for part in clean[0])
         ):
@@ -68,6 +74,7 @@ def from_fields(
             tasks.append((x[seen], y[seen], x[wanted], y[wanted]))
         return Tasks.of(tasks)
 
+    vars(source).update(names=names)
     return source
 
 

@@ -10,11 +10,12 @@ from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
 from .._files import FilePath
+from .._model_file import write_model
 from ..meshing.inputs import as_array
 from ..nn.shared import as_size, check_device, check_tensor
 from .fields import merged
 from .neighbours import Neighbours, Search
-from .tasks import Tasks, as_matrix
+from .tasks import Tasks, as_matrix, by_name, names_of
 
 MAX_DIM = 256
 _CHUNK_TOKENS = 2**12  # of all tasks together; their activations then stay in the cache
@@ -95,7 +96,9 @@ class Interpolator(nn.Module):
             np.append(halves, y.std(axis=0)),
         )
         self.unit_bits.copy_(
-            torch.from_numpy(np.stack([centres, np.where(scales > 0, scales, 1)])).view(torch.int64)
+            torch.from_numpy(np.stack([centres, np.where(scales > 1e-12 * np.abs(centres), scales, 1)])).view(
+                torch.int64
+            )
         )
         return self
 
@@ -170,14 +173,12 @@ class Interpolator(nn.Module):
 
         Observed points with NaN or inf are left out with a warning, and those at one position are averaged.
         """
-        x, y, targets = (
-            as_matrix(data[names] if names and hasattr(data, "columns") else data, name).numpy()
-            for data, names, name in (
-                (x_obs, self.x_names, "x_obs"),
-                (y_obs, self.y_names, "y_obs"),
-                (x_target, self.x_names, "x_target"),
-            )
+        x_names = self.x_names or names_of(x_obs)
+        x, targets = (
+            as_matrix(by_name(data, x_names, name), name).numpy()
+            for data, name in ((x_obs, "x_obs"), (x_target, "x_target"))
         )
+        y = as_matrix(by_name(y_obs, self.y_names, "y_obs"), "y_obs").numpy()
         if (len(y), x.shape[1], y.shape[1], targets.shape[1]) != (len(x), self.x_dim, self.y_dim, self.x_dim):
             raise ValueError(
                 f"x_obs, y_obs and x_target must have shapes [n, {self.x_dim}], [n, {self.y_dim}] and "
@@ -192,11 +193,11 @@ class Interpolator(nn.Module):
                 stacklevel=3,
             )
         (x, y), (centre, scale) = merged(x, y), self._units(False).cpu().numpy()
-        if (reach := np.abs((x - centre) / scale).max()) > 2:
-            warnings.warn(
-                f"x_obs reaches {reach:.3g} times as far as the positions in training: check its units",
-                stacklevel=3,
-            )
+        for name, points in (("x_obs", x), ("x_target", targets)):
+            if (reach := np.abs((points - centre) / scale).max(initial=0, where=np.isfinite(points))) > 2:
+                warnings.warn(
+                    f"{name} reaches {reach:.3g} times as far as training did: check its units", stacklevel=3
+                )
         # Neighbours that are close in memory make the attention's reads hit the cache.
         own, theirs = (_along_a_curve((points - centre) / scale) for points in (x, targets))
         out = self(
@@ -208,16 +209,18 @@ class Interpolator(nn.Module):
         result = as_array(out[0])[theirs.argsort()]
         return result[:, 0] if np.ndim(y_obs) == 1 else result
 
-    def _description(self) -> dict[str, Any]:
-        return {"model": type(self).__name__, "settings": self.settings, "x": self.x_names, "y": self.y_names}
-
     def save(self, path: FilePath) -> None:
         """Write the model to one file, atomically. `lagtri.load` reads it."""
-        from .._model_file import write_model
+        write_model(path, *self._contents())
 
-        write_model(
-            path, self._description(), {name: as_array(tensor) for name, tensor in self.state_dict().items()}
-        )
+    def _contents(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        description = {
+            "model": type(self).__name__,
+            "settings": self.settings,
+            "x": self.x_names,
+            "y": self.y_names,
+        }
+        return description, {name: as_array(tensor) for name, tensor in self.state_dict().items()}
 
 
 def _along_a_curve(points: np.ndarray) -> np.ndarray:

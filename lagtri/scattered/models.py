@@ -144,6 +144,6 @@ def restore(description: dict[str, Any], content: dict[str, Any]) -> Interpolato
     """The model that `save`, or a checkpoint of `train`, wrote; on the CPU."""
     model = {"NIERT": NIERT, "HINT": HINT}[description["model"]](**description["settings"])
     state = {name: torch.tensor(content[name]) for name in model.state_dict()}
-    model.load_state_dict(state, assign=True)
+    model.to(state[next(model.named_parameters())[0]].dtype).load_state_dict(state)
     model.x_names, model.y_names = description["x"], description["y"]
     return model

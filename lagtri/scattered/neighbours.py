@@ -46,7 +46,7 @@ class Search:
     """
 
     def __init__(self, x: Tensor, sizes: list[int], wanted: Sequence[Sequence[int]]) -> None:
-        self._x, self._sizes = x.detach(), sizes
+        self._x, self._sizes = x.detach().to(torch.promote_types(x.dtype, torch.float32)), sizes
         self._wanted = [tuple(map(min, counts, sizes)) for counts in wanted]
         self._most = max((max(counts) for counts in self._wanted if list(counts) != sizes), default=0)
         is_padded = min(sizes) < x.shape[1]
@@ -63,7 +63,7 @@ class Search:
 
     def __call__(self, tokens: Tensor) -> list[Neighbours]:
         """The neighbours in each block of positions [B, T, d]."""
-        nearest = self._nearest(tokens.detach()) if self._most else None
+        nearest = self._nearest(tokens.detach().to(self._x.dtype)) if self._most else None
         found = {tuple(self._sizes): Neighbours(None, self.is_real)}
         for counts in set(self._wanted) - set(found):
             assert nearest is not None

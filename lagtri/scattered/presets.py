@@ -3,10 +3,12 @@
 from typing import Any, NamedTuple
 
 from ..meshing.inputs import check_choice
+from ..nn.shared import as_size
 
 
 class Preset(NamedTuple):
-    """
+    """The sizes of a model, and its loss.
+
     Attributes:
         blocks, depth: HINT's blocks, and the layers of the first. The others have two. NIERT has one block
             with all those layers.
@@ -50,9 +52,9 @@ def preset_with(name: str, changes: dict[str, Any]) -> Preset:
     if unknown := sorted(set(changes) - set(Preset._fields)):
         raise TypeError(f"there is no setting {unknown[0]!r}; there are {', '.join(Preset._fields)}")
     preset = PRESETS[name]._replace(**changes)
-    for field in ("blocks", "depth", "width", "inner", "heads", "stages", "stage_width"):
-        if not isinstance(size := getattr(preset, field), int) or not 1 <= size <= 4096:
-            raise ValueError(f"{field} must be a whole number from 1 to 4,096, not {size!r}")
+    sizes = "blocks", "depth", "width", "inner", "heads", "stages", "stage_width"
+    checked: dict[str, Any] = {field: as_size(getattr(preset, field), field, 1, 4096) for field in sizes}
+    preset = preset._replace(**checked)
     if preset.width % preset.heads:
         raise ValueError(f"width {preset.width} is no multiple of {preset.heads} heads")
     if not (0 < preset.first_share <= 1 and preset.least > 0 and preset.auxiliary >= 0):

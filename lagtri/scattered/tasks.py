@@ -21,11 +21,31 @@ class Tasks(NamedTuple):
     @classmethod
     def of(cls, tasks: Sequence[Sequence[Any]]) -> "Tasks":
         """From each task's four arrays, without the batch axis."""
-        parts = (
-            [as_matrix(part, name) for part in column]
-            for name, column in zip(cls._fields, zip(*tasks, strict=True), strict=True)
+        matrices = [list(map(as_matrix, task, cls._fields)) for task in tasks]
+        if not matrices:
+            raise ValueError("there is no task")
+        for number, parts in enumerate(matrices):
+            shapes, (x_dim, y_dim) = (
+                [tuple(part.shape) for part in parts],
+                (part.shape[1] for part in matrices[0][:2]),
+            )
+            if shapes != [(len(rows), dim) for rows in parts[::2] for dim in (x_dim, y_dim)]:
+                raise ValueError(
+                    f"task {number} needs shapes [n, {x_dim}], [n, {y_dim}], [m, {x_dim}] and [m, {y_dim}], "
+                    f"but has {shapes}"
+                )
+        return cls(*(pad_sequence(list(column), True, torch.nan) for column in zip(*matrices, strict=True)))
+
+    def errors(self, predictions: Tensor) -> Tensor:
+        """The mean squared error [B] over each task's targets."""
+        if predictions.shape != self.y_target.shape:
+            raise ValueError(
+                f"y_target must have shape {tuple(predictions.shape)}, but has {tuple(self.y_target.shape)}"
+            )
+        counts = self.y_target.isfinite() & self.x_target.isfinite().all(dim=2, keepdim=True)
+        return torch.where(counts, predictions - self.y_target, 0).square().sum(dim=(1, 2)) / counts.sum(
+            dim=(1, 2)
         )
-        return cls(*(pad_sequence(column, batch_first=True, padding_value=torch.nan) for column in parts))
 
     def to(self, device: Any) -> "Tasks":
         return Tasks(*(part.to(device) for part in self))
@@ -49,5 +69,21 @@ def as_matrix(data: Any, name: str) -> Tensor:
 
 def split(x: Any, y: Any, observed: int) -> Tasks:
     """The first points [B, N, ...] as the observed ones, and the others as targets."""
+    if not 0 < observed < x.shape[1]:
+        raise ValueError("observed and targets must be at least 1")
     x, y = torch.as_tensor(x), torch.as_tensor(y)
     return Tasks(x[:, :observed], y[:, :observed], x[:, observed:], y[:, observed:])
+
+
+def names_of(table: Any) -> list[str]:
+    """Of a DataFrame's columns or of a Series, if they are text."""
+    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    return names if all(isinstance(name, str) for name in names) else []
+
+
+def by_name(table: Any, names: list[str], what: str) -> Any:
+    if not (names and names_of(table) and hasattr(table, "columns")):
+        return table
+    if absent := [name for name in names if name not in table.columns]:
+        raise ValueError(f"{what} has no column {absent[0]!r}: it needs {names}")
+    return table[names]

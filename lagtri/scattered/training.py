@@ -54,9 +54,17 @@ def train(
     if not (0 < learning_rate < math.inf and clip > 0):
         raise ValueError(f"learning_rate and clip must be positive, not {learning_rate} and {clip}")
     first_seed, device = (as_size(seed, "seed", 0, 2**30) + 1) << 32, model.unit_bits.device
+    if not callable(source):
+        raise TypeError("source must be a function of (count, seed), such as from_fields(fields) gives")
     sample = source(_UNIT_TASKS, first_seed + 2**32 - 1)
     if not model.has_units:
         model.fit_units(sample)
+    names: Any = getattr(source, "names", ([], []))
+    model.x_names, model.y_names = model.x_names or names[0], model.y_names or names[1]
+    if names[0] not in ([], model.x_names) or names[1] not in ([], model.y_names):
+        raise ValueError(
+            f"the fields have the columns {names}, but the model {[model.x_names, model.y_names]}"
+        )
     plan: dict[str, Any] = {
         "steps": steps,
         "batch_size": batch_size,
@@ -64,7 +72,7 @@ def train(
         "clip": clip,
         "seed": seed,
     }
-    plan["tasks"] = f"{sum(part.double().nan_to_num(0, 0, 0).abs().sum().item() for part in sample):.9g}"
+    plan["tasks"] = _fingerprint(sample)
     optimiser = torch.optim.Adam(model.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
     losses = _resume(model, optimiser, plan, checkpoint) if checkpoint and Path(checkpoint).exists() else []
     network = DistributedDataParallel(model, broadcast_buffers=False) if ranks > 1 else model
@@ -95,6 +103,12 @@ def train(
     return np.array(losses)
 
 
+def _fingerprint(tasks: Tasks) -> str:
+    """It tells other data apart, but not the last bits that another machine rounds otherwise."""
+    numbers = torch.cat([part.double().nan_to_num(0, 0, 0).flatten() for part in tasks]).cpu()
+    return f"{numbers @ torch.arange(len(numbers)).double().sin():.6g}"
+
+
 class _Interrupts:
     """Holds Ctrl-C back until a step is whole. A second one goes through."""
 
@@ -120,16 +134,18 @@ class _Interrupts:
 def _save(
     model: Interpolator, optimiser: Any, plan: dict[str, Any], losses: list[float], path: FilePath
 ) -> None:
-    arrays = {name: as_array(tensor) for name, tensor in model.state_dict().items()}
+    description, arrays = model._contents()
     for number, moments in optimiser.state_dict()["state"].items():
         arrays |= {f"adam/{number}/{name}": as_array(tensor) for name, tensor in moments.items()}
-    write_model(path, model._description() | {"training": plan}, arrays | {"losses": np.array(losses)})
+    write_model(path, description | {"training": plan}, arrays | {"losses": np.array(losses)})
 
 
 def _resume(model: Interpolator, optimiser: Any, plan: dict[str, Any], path: FilePath) -> list[float]:
     description, arrays = read_model(path)
     if "training" not in description:
         raise ValueError(f"{path} is a saved model and no checkpoint, and would be overwritten")
+    if not len(arrays["losses"]):  # a run that failed at once
+        return []
     theirs = {"model": description["model"], **description["settings"], **description["training"]}
     for name, value in {"model": type(model).__name__, **model.settings, **plan}.items():
         if theirs.get(name) != value:
@@ -155,6 +171,4 @@ def errors(model: Interpolator, tasks: Tasks, batch_size: int = 64) -> Floats:
         tasks.take(slice(first, first + batch_size)).to(model.unit_bits.device)
         for first in range(0, len(tasks.x_obs), batch_size)
     )
-    return as_array(
-        torch.cat([(model(*part[:3]) - part.y_target).square().nanmean(dim=(1, 2)) for part in parts])
-    )
+    return as_array(torch.cat([part.errors(model(*part[:3])) for part in parts]))

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from .binary import READERS, binary_columns, read_binary
-from .text import read_text, text_columns
+from .binary import READERS, binary_columns, binary_labels, read_binary
+from .text import read_text, text_columns, text_labels
 from .write import table_format, write_table
 
-__all__ = ["list_columns", "read_columns", "table_format", "write_table"]
+__all__ = ["list_columns", "read_columns", "read_labels", "table_format", "write_table"]
 
 
 def read_columns(
@@ -33,6 +33,11 @@ def read_columns(
         f"left out {numbers.index.name} {numbers.index[-1]}, which is the sum of the others", stacklevel=2
     )
     return numbers.iloc[:-1]
+
+
+def read_labels(path: Path, name: str, beside: Sequence[str]) -> pd.Series:
+    """One column as it is spelled, with the index that `read_columns` gives the columns `beside` it."""
+    return (binary_labels if path.suffix.lower() in READERS else text_labels)(path, [name, *beside])
 
 
 def list_columns(path: Path) -> list[str]:

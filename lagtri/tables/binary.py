@@ -82,6 +82,13 @@ def binary_columns(path: Path) -> list[str]:
     return [name for name in names if not name.startswith("__index_level")]
 
 
+def binary_labels(path: Path, wanted: Sequence[str]) -> pd.Series:
+    """The first of the wanted columns."""
+    with _naming_faults(path):
+        labels = READERS[path.suffix.lower()](path, wanted[:1], False).iloc[:, 0]
+    return labels.set_axis(pd.RangeIndex(1, len(labels) + 1, name="row"))
+
+
 def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order: bool) -> pd.DataFrame:
     with _naming_faults(path):
         cells = READERS[path.suffix.lower()](path, wanted, in_order)

@@ -49,6 +49,15 @@ def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row:
     return numbers
 
 
+def text_labels(path: Path, wanted: Sequence[str]) -> pd.Series:
+    """The first of the wanted columns."""
+    with _naming_faults(path):
+        header = _find_header(path, wanted)
+        first = positions_of(header.names, wanted, f"Line {header.line}")[:1]
+        cells = _read_cells(path, header, first)
+        return _name(cells, header, first, _row_lines(path, header, cells, False)).iloc[:, 0].str.strip()
+
+
 def text_columns(path: Path) -> list[str]:
     """The names in the first line of words that has as many cells as the row of numbers below it."""
     with _naming_faults(path):

@@ -118,6 +118,13 @@ def test_the_kernel_block_interpolates_repeats_and_constants():
     assert_close(model(x, y, x), y, atol=0.02, rtol=0)
 
 
+def test_other_precisions(model, tmp_path):
+    batch = tasks(2, 9, 5)
+    model.save(tmp_path / "model")
+    assert_close(lagtri.load(tmp_path / "model")(*batch[:3]), model(*batch[:3]))
+    assert model.bfloat16()(*batch[:3]).isfinite().all()
+
+
 def test_a_stored_model_still_loads():
     model = lagtri.load(Path(__file__).with_name("format_1.lagtri"))
     assert model.predict([[0, 0], [0.5, 0.1], [-0.3, 0.6]], [0.1, 0.2, -0.1], [[0.2, 0.4]])[
@@ -151,6 +158,8 @@ def test_autocast_and_slopes(model):
         ),
         (lambda m: m.predict(np.zeros((3, 2)), np.zeros(3), np.zeros((3, 2))), "must have shapes"),
         (lambda m: m(*tasks(1, 5000, 1)), "neighbors=32"),
+        (lambda m: Tasks.of([[np.zeros(3), np.zeros(2), [0], [0]]]), "task 0 needs shapes"),
+        (lambda m: tasks(2, 3, 2).errors(torch.zeros(2, 2, 1)), "y_target must have shape"),
         (lambda m: HINT(2, 1, width=30), "no multiple"),
         (lambda m: scattered.train(m, scattered.d10, 1), "10 inputs"),
     ],

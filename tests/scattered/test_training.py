@@ -50,15 +50,28 @@ def test_an_interrupted_run_resumes_exactly(tmp_path):
         scattered.train(new_model(), SOURCE, 9, **options)
     with pytest.raises(ValueError, match="other tasks"):
         scattered.train(new_model(), partial(SOURCE, observed=13), 8, **options)
+    with pytest.raises(ValueError, match="other tasks"):
+        scattered.train(new_model(), lambda *a: scattered.Tasks(*(-p for p in SOURCE(*a))), 8, **options)
     whole.save(tmp_path / "run")
     with pytest.raises(ValueError, match="no checkpoint"):
         scattered.train(new_model(), SOURCE, 8, **options)
+
+
+def test_columns_go_by_name():
+    x = pd.DataFrame(np.random.default_rng(0).random((30, 2)), columns=["east", "north"])
+    y, model = (x.east * 3).rename("t"), new_model()
+    scattered.train(model, scattered.from_fields([(x, y), (x[["north", "east"]], y)]), 1, batch_size=2)
+    assert (model.x_names, model.y_names) == (["east", "north"], ["t"])
+    assert_close(model.predict(x, y, x[["north", "east"]]), y.to_numpy(copy=True), atol=0.05, rtol=0)
+    with pytest.warns(UserWarning, match="x_target reaches"):
+        model.predict(x, y, 1000 * x)
 
 
 def test_the_commands_train_on_tables_and_interpolate(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     table = pd.DataFrame({"run": np.arange(6).repeat(40), "km": np.tile(np.linspace(100, 200, 40), 6)})
     table["T"] = 280 + np.sin(table.km / 15 + table.run)
+    table["run"] = "run " + (10**17 + table.run).astype(str)
     table.to_csv("fields.csv", index=False)
     table[:40:3].to_csv("seen.csv", sep=";", index=False)
     pd.DataFrame({"KM": [150, np.nan, 120], "note": 1}).to_csv("wanted.csv", index=False)
