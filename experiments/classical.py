@@ -1,10 +1,14 @@
 """Interpolators that need no training. Each maps `Tasks` to predictions [B, m, dy]."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import torch
 from scipy.interpolate import NearestNDInterpolator, RBFInterpolator, griddata
+from scipy.linalg import cho_factor, cho_solve
+from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from torch import Tensor
 
 from lagtri.scattered import Tasks
@@ -43,11 +47,7 @@ def _kernel(squares: np.ndarray, is_smooth: bool) -> tuple[np.ndarray, np.ndarra
     return (1 + r + r**2 / 3) * decay, -5 / 6 * (1 + r) * decay
 
 
-def _tuned(x: np.ndarray, y: np.ndarray, targets: np.ndarray) -> np.ndarray:
-    from scipy.linalg import cho_factor, cho_solve
-    from scipy.optimize import minimize
-    from scipy.spatial.distance import cdist
-
+def _tuned(least_noise: float, x: np.ndarray, y: np.ndarray, targets: np.ndarray) -> np.ndarray:
     n = len(x)
     groups = [slice(j, j + 1) for j in range(x.shape[1])] if x.shape[1] == 2 else [slice(None)]
     apart = np.stack([cdist(x[:, group], x[:, group], "sqeuclidean") for group in groups])
@@ -65,9 +65,12 @@ def _tuned(x: np.ndarray, y: np.ndarray, targets: np.ndarray) -> np.ndarray:
         )
         return n / 2 * np.log(sizes).sum() + y.shape[1] * np.log(factor[0].diagonal()).sum(), gradient
 
-    fits, bounds = [], [(-4, 4)] * len(groups) + [(-8, 5), (-23, 0)]
+    fits, bounds = [], [(-4, 4)] * len(groups) + [(-8, 5), (np.log(least_noise), 0)]
     for is_smooth in (True, False):
-        starts = [np.append([length] * len(groups), [0, -12]) for length in (-2.0, -1, 0, 1)]
+        starts = [
+            np.append([length] * len(groups), [0, max(-12, np.log(least_noise))])
+            for length in (-2.0, -1, 0, 1)
+        ]
         start = min(starts, key=lambda logs: cost(logs, is_smooth)[0])
         result = minimize(cost, start, (is_smooth,), "L-BFGS-B", jac=True, bounds=bounds, tol=1e-7)
         fits.append((result.fun, is_smooth, result.x))
@@ -80,6 +83,6 @@ def _tuned(x: np.ndarray, y: np.ndarray, targets: np.ndarray) -> np.ndarray:
     return cross @ np.linalg.solve(own + np.exp(logs[-1]) * np.eye(n), y)
 
 
-def gaussian_process(tasks: Tasks) -> Tensor:
+def gaussian_process(tasks: Tasks, least_noise: float = 1e-10) -> Tensor:
     """Each task gets the likeliest kernel, noise, offset and length (in 2-D, one for each axis)."""
-    return _each(_tuned, tasks)
+    return _each(partial(_tuned, least_noise), tasks)

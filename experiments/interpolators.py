@@ -81,6 +81,8 @@ def affine(case: str) -> Method:
 def methods_for(family: str, options: argparse.Namespace) -> tuple[dict[str, Method], dict[str, dict]]:
     methods = {"Linear": classical.linear} if family != "d10" else {}
     methods |= {"Thin-plate RBF": classical.thin_plate, "Tuned GP": classical.gaussian_process}
+    if family == "ptv":  # with less noise, it swings wildly beyond the observed points of one frame
+        methods["Tuned GP"] = partial(classical.gaussian_process, least_noise=5e-5)
     if family.startswith("tfrd"):
         methods["Regression on the sensors"] = affine(family.removeprefix("tfrd-"))
     models = {

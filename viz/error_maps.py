@@ -36,7 +36,7 @@ def draw_error_maps(family: str, methods: dict[str, Callable[[Tasks], torch.Tens
         values[0, is_real, 0].numpy()[mesh.input_of_node]
         for values in (task.y_target, *(methods[name](task) for name in SHOWN))
     )
-    figure = page.new(12, 5.6 if family == "ptv" else 4.3)
+    figure = page.new(12, 6 if family == "ptv" else 4.7)
     figure.suptitle(f"{NAMES[family]}: the test task at the upper quartile of the tuned GP's error")
     top, bottom = figure.subplots(2, 1 + len(SHOWN), sharex=True, sharey=True)
     look, limits = {"mesh": False, "colorbar": False}, (truth.min(), truth.max())
@@ -55,4 +55,4 @@ def draw_error_maps(family: str, methods: dict[str, Callable[[Tasks], torch.Tens
         for ax in row:
             ax.label_outer()
             ax.locator_params(nbins=3)
-    page.save(figure, f"errors_{family.split('-')[0]}", 110)
+    page.save(figure, f"errors_{family.split('-')[0]}", 100)

@@ -1,33 +1,31 @@
 """What the figure scripts share: one look, and where their pictures go."""
 
-import io
 import os
 from pathlib import Path
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from PIL import Image
 
 ROOT = Path(__file__).resolve().parent.parent
 FOLDER = Path(os.environ.get("LAGTRI_FIGURES", ROOT / "docs" / "figures"))
 
-matplotlib.rcParams.update({"font.size": 9, "axes.titlesize": 9, "axes.titlelocation": "left"})
+matplotlib.rcParams.update(
+    {
+        "font.size": 9,
+        "axes.titlesize": 9,
+        "axes.titlelocation": "left",
+        "figure.constrained_layout.wspace": 0.05,
+    }
+)
 
 
 def new(width: float, height: float) -> Figure:
     return Figure((width, height), layout="constrained")
 
 
-def save(figure: Figure, name: str, dpi: int = 130) -> None:
-    """With 256 colours, which takes a third of the room."""
-    figure.savefig(content := io.BytesIO(), dpi=dpi, bbox_inches="tight")
-    picture = (
-        Image.open(content)
-        .convert("RGB")
-        .quantize(method=Image.Quantize.MAXCOVERAGE, kmeans=3, dither=Image.Dither.NONE)
-    )
-    picture.save(FOLDER / f"{name}.png", optimize=True)
+def save(figure: Figure, name: str, dpi: int = 110) -> None:
+    figure.savefig(FOLDER / f"{name}.png", dpi=dpi, bbox_inches="tight")
 
 
 def log_x(ax: Axes) -> None:
