@@ -9,7 +9,7 @@ from torch import Tensor
 
 THREADS = 128  # of a program. With more rows than that, lanes exchange them through shared memory
 _INTERPRETER_BLOCK = 1024  # the interpreter's cost is per program
-_SEARCH_REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
+_REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
 
 
 def launch(kernel: Any, rows: int, block: int | None, *args: Any, columns: int = 1, **constants: Any) -> None:
@@ -30,8 +30,8 @@ def launch(kernel: Any, rows: int, block: int | None, *args: Any, columns: int =
         if not triton.knobs.runtime.interpret:
             target = triton.runtime.driver.active.get_current_target()
             options["BLOCK"] = block or target.warp_size
-            if block is None and target.backend == "cuda":
-                options["maxnreg"] = _SEARCH_REGISTERS
+            if target.backend == "cuda":
+                options["maxnreg"] = _REGISTERS
         kernel[(triton.cdiv(rows, options["BLOCK"]), columns)](*args, rows, **constants, **options)
 
 
