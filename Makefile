@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint bench experiments figures gpu-check
 
 demo: .venv/installed
-	$(BIN)/lagtri demo --plot demo.png
+	$(BIN)/lagtri demo --nodes 4000 --plot demo.png
 
 test: lint
 	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal

@@ -75,7 +75,7 @@ def train(
     plan["tasks"] = _fingerprint(sample)
     optimiser = torch.optim.Adam(model.parameters(), learning_rate, betas=(0.9, 0.99), fused=True)
     losses = _resume(model, optimiser, plan, checkpoint) if checkpoint and Path(checkpoint).exists() else []
-    network = DistributedDataParallel(model, broadcast_buffers=False) if ranks > 1 else model
+    network = DistributedDataParallel(model) if ranks > 1 else model
 
     def save() -> float:
         if checkpoint and rank == 0:

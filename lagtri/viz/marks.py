@@ -88,12 +88,19 @@ def edge_style(count: int) -> dict[str, Any]:
 
 
 def draw_edges(ax: Any, mesh: Mesh, **style: Any) -> None:
-    """In a large mesh long edges get more ink, so that its coarse parts do not fade beside the fine ones."""
-    ends, look = mesh.points[mesh.edges], edge_style(len(mesh.edges)) | {"color": MESH_COLOR} | style
-    lengths = np.abs((ends[:, 1] - ends[:, 0]) / np.ptp(mesh.bounds, axis=0)).sum(axis=1)
-    widths = np.maximum(look["linewidth"], 2 ** np.log2((15 * lengths).clip(0.01, 0.25)).round())
+    """In a large mesh, edges with room get more ink, so that coarse parts do not fade beside fine ones."""
+    look, sides = edge_style(len(mesh.edges)) | {"color": MESH_COLOR} | style, np.ptp(mesh.bounds, axis=0)
+    corners = (mesh.points / sides)[mesh.simplices.T]
+    longest = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=2).max(axis=0)
+    heights = 2 * mesh.volumes / sides.prod() / longest.clip(1e-300)
+    nodes = mesh.simplices.ravel()
+    room = np.bincount(nodes, heights.repeat(3), mesh.n_nodes) / np.bincount(nodes, None, mesh.n_nodes).clip(
+        1
+    )
+    wanted = (30 * room[mesh.edges].min(axis=1)).clip(0.01, 0.25)
+    widths = np.maximum(look["linewidth"], 2 ** ((3 * np.log2(wanted)).round() / 3))
     for width in np.unique(widths):
-        ax.plot(*broken_line(ends[widths == width]), **look | {"linewidth": width})
+        ax.plot(*broken_line(mesh.points[mesh.edges[widths == width]]), **look | {"linewidth": width})
 
 
 def edges_over_colours(mesh: Mesh, values: Floats, limits: tuple[float, float]) -> dict[str, Floats]:
