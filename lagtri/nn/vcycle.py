@@ -191,8 +191,9 @@ class VCycle:
         new = _copied(layer.knots)
         _assign(layer.weight, rebin.carried(_as_table(layer.weight), old, new, density))
         # Interpolation keeps the second moments positive, and in proportion to the first.
+        interpolation = rebin.design(old, new)
         for moment in self._moments(layer):
-            _assign(moment, rebin.design(old, new) @ _as_table(moment))
+            _assign(moment, interpolation @ _as_table(moment))
         histograms = [rebin.rebinned(high, old, new), rebin.rebinned(density, old, new), 0 * on_edges]
         self._histograms[i] = torch.from_numpy(np.stack(histograms))
 

@@ -6,11 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from .._columns import by_name, names_of
 from .._files import FilePath
 from ..meshing.duplicates import number_rows
 from ..meshing.inputs import Floats
 from ..nn.shared import as_size
-from .tasks import Source, Tasks, as_matrix, by_name, names_of
+from .tasks import Source, Tasks, as_matrix
 
 Field = tuple[Floats, Floats]
 _PTV_OBSERVED = 512

@@ -9,13 +9,14 @@ import torch
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
+from .._columns import by_name, names_of
 from .._files import FilePath
 from .._model_file import write_model
 from ..meshing.inputs import as_array
 from ..nn.shared import as_size, check_device, check_tensor
 from .fields import merged
 from .neighbours import Neighbours, Search
-from .tasks import Tasks, as_matrix, by_name, names_of
+from .tasks import Tasks, as_matrix
 
 MAX_DIM = 256
 _CHUNK_TOKENS = 2**12  # of all tasks together; their activations then stay in the cache

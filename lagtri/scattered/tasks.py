@@ -73,17 +73,3 @@ def split(x: Any, y: Any, observed: int) -> Tasks:
         raise ValueError("observed and targets must be at least 1")
     x, y = torch.as_tensor(x), torch.as_tensor(y)
     return Tasks(x[:, :observed], y[:, :observed], x[:, observed:], y[:, observed:])
-
-
-def names_of(table: Any) -> list[str]:
-    """Of a DataFrame's columns or of a Series, if they are text."""
-    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
-    return names if all(isinstance(name, str) for name in names) else []
-
-
-def by_name(table: Any, names: list[str], what: str) -> Any:
-    if not (names and names_of(table) and hasattr(table, "columns")):
-        return table
-    if absent := [name for name in names if name not in table.columns]:
-        raise ValueError(f"{what} has no column {absent[0]!r}: it needs {names}")
-    return table[names]

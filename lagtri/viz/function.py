@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._columns import by_name
 from ..kernels import arrays
 from ..kernels.queries import Outside
 from ..meshing import Mesh, grid
@@ -77,12 +78,8 @@ class Function:
 
 
 def _by_name(table: Any, names: list[str], what: str) -> Any:
-    if not (names and hasattr(table, "columns")):
-        return table
-    table = table.rename(columns=str)
-    if absent := [name for name in names if name not in table.columns]:
-        raise ValueError(f"{what} has no column {absent[0]!r}: the model was fitted on {names}")
-    return table[names]
+    """A regressor keeps numbered targets under their numbers as text."""
+    return by_name(table.rename(columns=str) if hasattr(table, "columns") else table, names, what)
 
 
 def number_of(choice: int | str, names: list[str], count: int, what: str) -> int:

@@ -115,8 +115,10 @@ class Setting:
 
     def held_out_error(self, n_nodes: int | None = None) -> float:
         """The RMSE on a fifth of the rows of a fit to the others: this one, or one with other nodes."""
-        model = self._regressor(self.mesh if n_nodes is None else self.mesh_of(n_nodes))
-        model = clone(self.automatic) if self.automatic is not None and n_nodes is None else model
+        if n_nodes is not None:
+            model = self._regressor(self.mesh_of(n_nodes))
+        else:
+            model = self._regressor(self.mesh) if self.automatic is None else clone(self.automatic)
         x, test = self.data.x, self.data.held_out
         return math.sqrt(np.mean((model.fit(x[~test], self.y[~test]).predict(x[test]) - self.y[test]) ** 2))
 
