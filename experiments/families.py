@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from lagtri import scattered
 from lagtri.scattered.fields import Field, ptv_field
@@ -20,6 +21,7 @@ class Family(NamedTuple):
     preset: str
     batch_size: int = 32
     kernel: dict[str, Any] | None = None  # changes to the kernel block's preset
+    rates: tuple[float, float] = 1e-3, 4e-3  # without the kernel block, and with it
 
 
 @cache
@@ -47,13 +49,29 @@ def _heat(case: str) -> Family:
     )
 
 
+def hard_mathit(count: int, seed: int) -> Tasks:
+    """Training tasks, drawn toward those that make the error: few points, and functions that a plain
+    Gaussian process misses. The easier 80% of the tasks make about 3% of it.
+    """
+    rng = np.random.default_rng([seed, 1])
+    observed = int(10 * 5 ** rng.random() ** 3)
+    drawn = scattered.mathit(3 * count, seed, observed=observed, targets=24)
+    x, y, targets, truth = (part.double() for part in drawn)
+    own, cross = ((1 + torch.cdist(points, x) ** 2 / 8) ** -4 + 1 for points in (x, targets))
+    fits = cross @ torch.linalg.solve(own + 1e-7 * torch.eye(observed), y)
+    chances = (fits - truth).norm(dim=(1, 2)).numpy() + 1e-9
+    return drawn.take(rng.choice(3 * count, count, replace=False, p=chances / chances.sum()))
+
+
 def _mathit_tests() -> dict[str, Tasks]:
     draw = partial(scattered.mathit, 4000, 1, test=True)
     return {"Mathit": draw(), "Mathit, mild": draw(factors=(-2, 2))}
 
 
 FAMILIES = {
-    "mathit": Family(partial(scattered.mathit, targets=40), _mathit_tests, 8, "mathit", kernel={"stages": 2}),
+    "mathit": Family(
+        hard_mathit, _mathit_tests, 19, "mathit", 64, {"stage_width": 80, "power": 0.7}, (1e-3, 2e-3)
+    ),
     "perlin": Family(
         partial(scattered.perlin, targets=64),
         lambda: {"Perlin": scattered.perlin(1024, 1)},
@@ -61,7 +79,13 @@ FAMILIES = {
         "perlin",
         kernel={"stages": 1},
     ),
-    "d10": Family(partial(scattered.d10, targets=64), lambda: {"D10": scattered.d10(512, 1)}, 4, "perlin"),
+    "d10": Family(
+        partial(scattered.d10, targets=64),
+        lambda: {"D10": scattered.d10(512, 1)},
+        4,
+        "perlin",
+        rates=(1e-3, 2.5e-3),
+    ),
     "ptv": Family(
         lambda *args: _ptv_source()(*args),
         lambda: {"PTV": scattered.ptv_tasks(ptv_frames(True))},

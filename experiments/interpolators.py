@@ -43,21 +43,21 @@ def trained(family: str, name: str, minutes: float, cache: Path) -> tuple[torch.
         torch.manual_seed(0)
         sample = own.source(1, 0)
         dims = sample.x_obs.shape[2], sample.y_obs.shape[2]
-        if name == LEARNED[2]:
-            model, rate = (
-                HINT(*dims, kernel=True, **own.kernel or {}),
-                4e-3 if own.kernel == {"stages": 1} else 2.5e-3,
-            )
+        if has_kernel := name == LEARNED[2]:
+            model = HINT(*dims, kernel=True, **own.kernel or {})
         else:
-            model, rate = {"NIERT": NIERT, "HINT": HINT}[name](*dims, preset=own.preset, **NARROW), 1e-3
+            model = {"NIERT": NIERT, "HINT": HINT}[name](*dims, preset=own.preset, **NARROW)
 
         def spend(network: torch.nn.Module, steps: int) -> float:
             start = time.process_time()
-            scattered.train(network, own.source, steps, batch_size=own.batch_size, learning_rate=rate)
+            scattered.train(
+                network, own.source, steps, batch_size=own.batch_size, learning_rate=own.rates[has_kernel]
+            )
             return (time.process_time() - start) / 60
 
-        _, few, more = (spend(copy.deepcopy(model), steps) for steps in (1, 2, 32))
-        steps = int(minutes * 30 / (more - few))
+        trial = max(30, round(10 * minutes))
+        _, few, more = (spend(copy.deepcopy(model), steps) for steps in (1, 2, 2 + trial))
+        steps = int(minutes * trial / (more - few))
         cache.mkdir(exist_ok=True)
         path.with_suffix(".json").write_text(json.dumps({"steps": steps, "minutes": spend(model, steps)}))
         model.save(path)

@@ -37,13 +37,17 @@ def _fields_of(
 
 
 def sources(
-    data: list[Path], x: list[str], y: list[str], field: str | None, observed: int | None, decimal: str | None
+    data: list[Path], x: list[str], y: list[str], field: str | None, decimal: str | None, **cut: Any
 ) -> tuple[Source, Source]:
-    """For training, and for the test. Of fields, every fifth is held out, or else the last."""
+    """For training, and for the test. Of fields, every fifth is held out, or else the last.
+
+    `cut` holds options of `from_fields`, or None for each that is not given.
+    """
+    cut = {name: value for name, value in cut.items() if value is not None}
     is_lone = len(data) == 1 and not (x or y or field)
     if is_lone and (name := str(data[0]).lower()) in _GENERATORS:
-        if observed is not None:
-            raise ValueError(f"--observed is for fields, and {name} has its own number of points")
+        for option in cut:
+            raise ValueError(f"--{option} is for fields, and {name} makes its own tasks")
         source = partial(_GENERATORS[name], targets=_TARGETS)
         return source, partial(source, test=True) if name == "mathit" else source
     if x and y:
@@ -59,9 +63,8 @@ def sources(
             "a model learns from many fields: give several tables, or --field. For one, use `lagtri fit`"
         )
     held_out = {key: fields.pop(key) for key in list(fields)[4::5] or list(fields)[-1:]}
-    return scattered.from_fields(fields, observed or 64, _TARGETS), scattered.from_fields(
-        held_out, observed or 64, _TARGETS
-    )
+    tasks_of = partial(scattered.from_fields, targets=_TARGETS, **cut)
+    return tasks_of(fields), tasks_of(held_out)
 
 
 @contextmanager

@@ -231,6 +231,12 @@ def train(
         int | None,
         typer.Option(help="Observed points in a task that is cut from a field; 64 by default.", min=1),
     ] = None,
+    noise: Annotated[
+        list[float] | None,
+        typer.Option(
+            help="The sensors' standard deviation, if the fields are cleaner. Once, or for each --y."
+        ),
+    ] = None,
     model: Annotated[
         Kind, typer.Option(help="HINT with the kernel block, plain HINT, or NIERT.")
     ] = Kind.KERNEL,
@@ -255,7 +261,7 @@ def train(
         check_model_path(out)
         names = _optional_names(x, y)
         plan = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
-        source, test = jobs.sources(data, *names, field, observed, decimal)
+        source, test = jobs.sources(data, *names, field, decimal, observed=observed, noise=noise)
         shape = {"preset": preset, "neighbors": neighbors}
         jobs.train_and_report(source, test, model, shape, out, checkpoint=checkpoint, **plan)
 

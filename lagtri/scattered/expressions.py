@@ -12,6 +12,7 @@ import numpy as np
 import torch
 
 from ..meshing.inputs import Floats, Ints
+from ..nn.shared import as_size
 from .tasks import Tasks
 
 X1, X2, SQUARE, CUBE, EXP, SIN, COS, ADD, MULTIPLY, SUBTRACT = range(10)
@@ -102,20 +103,22 @@ def mathit(
     count: int,
     seed: int = 0,
     *,
+    observed: int | None = None,
     targets: int = 462,
     test: bool = False,
     factors: tuple[float, float] | None = None,
 ) -> Tasks:
-    """Functions scaled to about [0, 1], with 10 to 49 observed points each.
+    """Functions scaled to about [0, 1], with 10 to 49 observed points each unless `observed` is given.
 
     `test` draws from the eighth of the skeletons that training never sees, and takes factors from (0.1, 5) in
     place of (-2, 2), as the authors do; `factors` overrides that. In training, all tasks of a batch have as
     many observed points, which spares the padding.
     """
     rng, found = np.random.default_rng(seed), list[Floats]()
+    room = _MOST_OBSERVED if observed is None else as_size(observed, "observed", 1, 2**16)
     while (missing := count - sum(map(len, found))) > 0 or not found:
         tokens = skeletons(rng, (missing + 8) * (24 if test else 3), test)[: missing + missing // 4 + 2]
-        x = rng.uniform(-1, 1, (len(tokens), _MOST_OBSERVED + targets, 2)).astype(np.float32)
+        x = rng.uniform(-1, 1, (len(tokens), room + targets, 2)).astype(np.float32)
         with np.errstate(all="ignore"):
             places = np.concatenate(
                 [x, np.broadcast_to(_GRID.astype(np.float32), (len(x), *_GRID.shape))], axis=1
@@ -130,11 +133,8 @@ def mathit(
             )[:, None]
         found.append(np.dstack([x, scaled])[varies & (np.maximum(high, -low) <= 5e4)])
     points = torch.from_numpy(np.concatenate(found)[:count])
-    sizes = (
-        (10 ** rng.uniform(1, np.log10(_MOST_OBSERVED), (count if test else 1, 1)))
-        .astype(int)
-        .repeat(1 if test else count, axis=0)
-    )
-    observed, rest = points[:, :_MOST_OBSERVED], points[:, _MOST_OBSERVED:]
-    observed[torch.from_numpy(np.arange(_MOST_OBSERVED) >= sizes)] = torch.nan
-    return Tasks(observed[..., :2], observed[..., 2:], rest[..., :2], rest[..., 2:])
+    seen, rest = points[:, :room], points[:, room:]
+    if observed is None:
+        sizes = 10 ** rng.uniform(1, np.log10(room), (count if test else 1, 1))
+        seen[torch.from_numpy(np.arange(room) >= sizes.astype(int)).expand(count, -1)] = torch.nan
+    return Tasks(seen[..., :2], seen[..., 2:], rest[..., :2], rest[..., 2:])

@@ -5,11 +5,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from .._columns import by_name, names_of
 from .._files import FilePath
 from ..meshing.duplicates import number_rows
-from ..meshing.inputs import Floats
+from ..meshing.inputs import Floats, as_floats
 from ..nn.shared import as_size
 from .tasks import Source, Tasks, as_matrix
 
@@ -17,9 +18,13 @@ Field = tuple[Floats, Floats]
 _PTV_OBSERVED = 512
 
 
+def are_finite(x: Floats, y: Floats) -> np.ndarray:
+    return np.isfinite(x).all(axis=1) & np.isfinite(y).all(axis=1)
+
+
 def merged(x: Floats, y: Floats) -> Field:
     """The finite points of x [k, dx] and y [k, dy], with the mean value where several share a position."""
-    is_real = np.isfinite(np.hstack([x, y])).all(axis=1)
+    is_real = are_finite(x, y)
     if not is_real.any():
         return x[:0], y[:0]
     number, first = number_rows(x[is_real])
@@ -31,6 +36,8 @@ def from_fields(
     fields: Sequence[tuple[Any, Any]] | Mapping[Any, tuple[Any, Any]],
     observed: int | tuple[int, int] = 64,
     targets: int = 192,
+    *,
+    noise: ArrayLike = 0.0,
 ) -> Source:
     """A source of tasks, each from random points of a random field.
 
@@ -41,15 +48,15 @@ def from_fields(
             errors. DataFrames go by their columns' names, which `train` passes on to the model.
         observed: the observed points of a task, or the least and the most. Up to 80% of a field is.
         targets: the most targets of a task.
+        noise: the standard deviation, a number or [dy], of noise to add to the observed values. It prepares a
+            model that learns from clean fields for real sensors.
     """
     low, high = (as_size(size, "observed", 1, 2**24) for size in np.broadcast_to(observed, 2))
     most, clean = as_size(targets, "targets", 1, 2**24), list[Field]()
-    if low > high or not len(fields):
-        raise ValueError(
-            f"observed must be a number or (least, most), not {observed}"
-            if len(fields)
-            else "there is no field"
-        )
+    if low > high:
+        raise ValueError(f"observed must be a number or (least, most), not {observed}")
+    if not len(fields):
+        raise ValueError("there is no field")
     labelled = fields if isinstance(fields, Mapping) else dict(enumerate(fields))
     names = [names_of(part) for part in next(iter(labelled.values()))]
     for number, field in labelled.items():
@@ -67,12 +74,17 @@ def from_fields(
                 f"field {number} has {len(clean[-1][0])} different finite points, but a task needs 2"
             )
 
+    deviation = as_floats(noise, "noise")
+    if deviation.shape not in ((), (1,), clean[0][1].shape[1:]) or not (deviation >= 0).all():
+        raise ValueError(f"noise must be one number from 0 up, or one for each value, not {noise}")
+
     def source(count: int, seed: int = 0) -> Tasks:
         rng, tasks = np.random.default_rng(seed), []
         for x, y in (clean[number] for number in rng.integers(len(clean), size=count)):
             size = min(int(rng.integers(low, high + 1)), max(1, 4 * len(x) // 5))
             seen, wanted = np.split(rng.choice(len(x), min(size + most, len(x)), replace=False), [size])
-            tasks.append((x[seen], y[seen], x[wanted], y[wanted]))
+            readings = rng.normal(y[seen], deviation) if deviation.any() else y[seen]
+            tasks.append((x[seen], readings, x[wanted], y[wanted]))
         return Tasks.of(tasks)
 
     vars(source).update(names=names)

@@ -14,7 +14,7 @@ from .._files import FilePath
 from .._model_file import write_model
 from ..meshing.inputs import as_array
 from ..nn.shared import as_size, check_device, check_tensor
-from .fields import merged
+from .fields import are_finite, merged
 from .neighbours import Neighbours, Search
 from .tasks import Tasks, as_matrix
 
@@ -185,7 +185,7 @@ class Interpolator(nn.Module):
                 f"x_obs, y_obs and x_target must have shapes [n, {self.x_dim}], [n, {self.y_dim}] and "
                 f"[m, {self.x_dim}], but have {x.shape}, {y.shape} and {targets.shape}"
             )
-        is_real = np.isfinite(np.hstack([x, y])).all(axis=1)
+        is_real = are_finite(x, y)
         if not is_real.any():
             raise ValueError("there is no finite observed point")
         if not is_real.all():

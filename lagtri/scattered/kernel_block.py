@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .kernel_bank import Bank, bank_lengths
+from .kernel_bank import Bank, bank_settings
 from .kernel_stage import FEATURES, PARTS, Solved, Stage, network
 
 MAX_POINTS = 4096
@@ -46,7 +46,7 @@ class KernelBlock(nn.Module):
         self.register_buffer("spots", torch.stack(axes, dim=-1).view(-1, x_dim), persistent=False)
         self.sharpness = (side / 2.1) ** 2 / 2
         self.shared = nn.Parameter(0.1 * torch.randn(len(self.spots), FEATURES))
-        facts = 2 * y_dim + 1 + 2 * (processes := len(bank_lengths(x_dim)))
+        facts = 2 * y_dim + 1 + 2 * (processes := len(bank_settings(x_dim)))
         self.judge = network(facts, width, processes)
         self.stages: Any = nn.ModuleList(Stage(x_dim, y_dim, width, facts) for _ in range(stages))
 
@@ -87,19 +87,21 @@ class KernelBlock(nn.Module):
         )
         trust = (bank.evidence / 2 + 2 * self.judge(facts[:, 0])).softmax(dim=1)[..., None, None]
         memory = KernelMemory(centre, spread, bank, trust, [], real, spread, for_loss)
-        misses = (trust * bank.misses).sum(dim=1)
+        misses = bank_misses = (trust * bank.misses).sum(dim=1)
+        anchor = trust[:, None, :, 0, 0] @ bank.settings.log().to(trust.dtype)
         (state, shared, _, clues), surprises = self._start(x, memory), 0 * misses
         for stage in self.stages:
             evidence = torch.cat(
                 [standard, (3 * misses).asinh(), (misses.square() + 1e-8).log() / 8, surprises.asinh()],
                 dim=-1,
             )
-            context = stage.context(state, evidence, shares, facts)
+            context = stage.context(state, evidence, shares, facts, anchor)
             state, here = stage.describe(x, state, clues, shared, context)
             solved = Solved.of(context, here, bumps := here.bumps(here), standard, real)
             memory.stages.append(solved)
             misses, surprises = (residuals.to(x.dtype) for residuals in solved.left_out())
-            clues = self._clues(solved.parts(here, bumps), memory)[1]
+            if stage is not self.stages[-1]:
+                clues = self._clues(solved.parts(here, bumps), memory)[1]
         surprises = surprises.detach() if for_loss else surprises
         typical = (shares.mT @ surprises.square() + 1e-20).sqrt()
         return memory._replace(surprise=typical), surprises / typical

@@ -8,6 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from .kernel_bank import LEAST_NOISE
+
 _BUMPS = 2  # squared exponentials, each a third as long as the last at first
 _EXTRA_AXES = 3  # that a warp adds to those of x
 FEATURES = 56
@@ -90,19 +92,30 @@ class Stage(nn.Module):
             for layer in (self.emit, self.decide[-1]):
                 layer.weight.mul_(0.1), layer.bias.zero_()  # type: ignore[operator]
 
-    def context(self, state: Tensor, evidence: Tensor, shares: Tensor, facts: Tensor) -> Tensor:
-        """A summary [B, 1, ...] of the task. `shares` [B, n, 1] weigh the observed points, and sum to one."""
+    def context(
+        self, state: Tensor, evidence: Tensor, shares: Tensor, facts: Tensor, anchor: Tensor
+    ) -> Tensor:
+        """A summary [B, 1, ...] of the task. `shares` [B, n, 1] weigh the observed points, and sum to one.
+
+        Lengths and noise are learned as changes to the logs of the bank's, `anchor` [B, 1, dx + 1]. So they
+        follow a field that is rougher than any in training.
+        """
         each = self.summarise(torch.cat([state, evidence], dim=-1))
         peaks = each.masked_fill(shares == 0, -torch.inf).amax(dim=1, keepdim=True)
-        return self.decide(torch.cat([shares.mT @ each, peaks, facts], dim=-1))
+        changes = self.decide(torch.cat([shares.mT @ each, peaks, facts], dim=-1))
+        inverse_lengths = (math.log(anchor.shape[-1] - 1) / 2 - anchor[..., :-1]).repeat(1, 1, _BUMPS)
+        log_noise = (anchor[..., -1:] - math.log(LEAST_NOISE)) / 6
+        return changes + functional.pad(
+            torch.cat([inverse_lengths, log_noise], dim=-1), (2 * self.width + _BUMPS + 3, 0)
+        )
 
     def describe(
         self, x: Tensor, state: Tensor, clues: Tensor, shared: Tensor, context: Tensor
     ) -> tuple[Tensor, Description]:
         """The new state [B, T, width] of some positions, and their description."""
         dim = x.shape[-1]
-        gain, shift, lengths, heights, linear, _ = context.split(
-            [self.width, self.width, _BUMPS * dim, _BUMPS, 3, 1], dim=-1
+        gain, shift, heights, linear, lengths, _ = context.split(
+            [self.width, self.width, _BUMPS, 3, _BUMPS * dim, 1], dim=-1
         )
         state = state + self.take_fit(clues)
         state = state + self.update(torch.addcmul(shift, state, 1 + gain))

@@ -133,8 +133,8 @@ class HINT(Interpolator):
     ) -> Tensor:
         means = _sums(errors, self.preset) / _count(is_target)[:, None]
         if self.kernel is not None:
-            # Errors span decades from task to task, and under the root the hardest do not drown the rest.
-            roots = (means + 1e-10).sqrt()
+            # Errors span decades from task to task, and under a root the hardest do not drown the rest.
+            roots = (means + 1e-10) ** self.preset.power
             return roots[:, -1] + self.preset.auxiliary * roots[:, :-1].sum(dim=1)
         extra = sum(_sums(part, self.preset) for part in auxiliary) / _count(is_observed)
         return means[:, -1] + self.preset.auxiliary * extra

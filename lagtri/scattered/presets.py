@@ -18,6 +18,7 @@ class Preset(NamedTuple):
         progressive: halve the neighbours at every block, as the supplement has it, and not just once.
         auxiliary: the weight of the loss on the observed points.
         absolute: 50 times the absolute error, in place of the squared one.
+        power: of each task's mean squared error, in the loss of a model with the kernel block.
         stages, stage_width: Gaussian-process solves in the kernel block, and the width of their networks.
     """
 
@@ -31,6 +32,7 @@ class Preset(NamedTuple):
     progressive: bool = False
     auxiliary: float = 0.1
     absolute: bool = False
+    power: float = 0.5
     stages: int = 3
     stage_width: int = 64
 
@@ -57,6 +59,6 @@ def preset_with(name: str, changes: dict[str, Any]) -> Preset:
     preset = preset._replace(**checked)
     if preset.width % preset.heads:
         raise ValueError(f"width {preset.width} is no multiple of {preset.heads} heads")
-    if not (0 < preset.first_share <= 1 and preset.least > 0 and preset.auxiliary >= 0):
-        raise ValueError("first_share must be in (0, 1], least above 0, and auxiliary at least 0")
+    if not (0 < preset.first_share <= 1 and min(preset.least, preset.power) > 0 and preset.auxiliary >= 0):
+        raise ValueError("first_share must be in (0, 1], least and power above 0, and auxiliary at least 0")
     return preset

@@ -129,3 +129,18 @@ def test_tasks_from_fields_never_observe_their_targets():
     assert tasks.x_target[:, 0].isfinite().all()
     with pytest.raises(ValueError, match="field 1 has 1 different"):
         scattered.from_fields([(x, x), (x[:2], x[:2])])
+
+
+def test_noise_goes_on_the_observed_values_alone():
+    x = np.arange(400.0)
+    tasks = scattered.from_fields([(x, np.c_[x, x])], 100, noise=[0, 0.5])(40, 0)
+    assert (tasks.y_obs - tasks.x_obs).std(dim=(0, 1)).tolist() == pytest.approx([0, 0.5], abs=0.02)
+    assert (tasks.y_target == tasks.x_target).all()
+    with pytest.raises(ValueError, match="noise must be"):
+        scattered.from_fields([(x, x)], noise=[1, 2])
+
+
+def test_mathit_takes_a_number_of_observed_points():
+    tasks = scattered.mathit(5, observed=70, targets=3)
+    assert tasks.y_obs.shape == (5, 70, 1)
+    assert tasks.y_obs.isfinite().all()
