@@ -52,10 +52,8 @@ def load(name: str, imagenet: Path | None, count: int, side: int, cache: Path, d
     source = f"imagenet-{imagenet.resolve().name}" if imagenet else f"fashion-{count}-{side}"
     path = cache / f"{name.replace('/', '--')}-{source}.pt"
     if not path.exists():
-        model, processor = (
-            AutoModelForImageClassification.from_pretrained(name),
-            AutoImageProcessor.from_pretrained(name),
-        )
+        model = AutoModelForImageClassification.from_pretrained(name)
+        processor = AutoImageProcessor.from_pretrained(name)
         model = model.eval().to(device, memory_format=torch.channels_last)
         head = [module for module in model.modules() if isinstance(module, nn.Linear)][-1]
         if imagenet:

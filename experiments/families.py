@@ -21,7 +21,7 @@ class Family(NamedTuple):
     preset: str
     batch_size: int = 32
     kernel: dict[str, Any] | None = None  # changes to the kernel block's preset
-    rates: tuple[float, float] = 1e-3, 4e-3  # without the kernel block, and with it
+    rates: tuple[float, ...] = 1e-3, 3e-3, 4e-3  # of NIERT, HINT, and HINT with the kernel block
 
 
 @cache
@@ -70,7 +70,7 @@ def _mathit_tests() -> dict[str, Tasks]:
 
 FAMILIES = {
     "mathit": Family(
-        hard_mathit, _mathit_tests, 19, "mathit", 64, {"stage_width": 80, "power": 0.7}, (1e-3, 2e-3)
+        hard_mathit, _mathit_tests, 19, "mathit", 64, {"stage_width": 80, "power": 0.7}, (2e-3, 3e-3, 2e-3)
     ),
     "perlin": Family(
         partial(scattered.perlin, targets=64),
@@ -84,7 +84,7 @@ FAMILIES = {
         lambda: {"D10": scattered.d10(512, 1)},
         4,
         "perlin",
-        rates=(1e-3, 2.5e-3),
+        rates=(1e-3, 3e-3, 2.5e-3),
     ),
     "ptv": Family(
         lambda *args: _ptv_source()(*args),

@@ -43,16 +43,15 @@ def trained(family: str, name: str, minutes: float, cache: Path) -> tuple[torch.
         torch.manual_seed(0)
         sample = own.source(1, 0)
         dims = sample.x_obs.shape[2], sample.y_obs.shape[2]
-        if has_kernel := name == LEARNED[2]:
+        rate = own.rates[LEARNED.index(name)]
+        if name == LEARNED[2]:
             model = HINT(*dims, kernel=True, **own.kernel or {})
         else:
             model = {"NIERT": NIERT, "HINT": HINT}[name](*dims, preset=own.preset, **NARROW)
 
         def spend(network: torch.nn.Module, steps: int) -> float:
             start = time.process_time()
-            scattered.train(
-                network, own.source, steps, batch_size=own.batch_size, learning_rate=own.rates[has_kernel]
-            )
+            scattered.train(network, own.source, steps, batch_size=own.batch_size, learning_rate=rate)
             return (time.process_time() - start) / 60
 
         trial = max(30, round(10 * minutes))

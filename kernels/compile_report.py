@@ -124,10 +124,8 @@ def traffic(kernel: Any) -> dict[str, Any]:
             "stores": "(?:global|buffer)_store_",
             "atomics": "(?:global|buffer)_atomic_",
         }
-        widths, waits = (
-            {"x4": 16, "x3": 12, "x2": 8, "f64": 8, "short": 2, "byte": 1},
-            "s_barrier|buffer_wbl2",
-        )
+        widths = {"x4": 16, "x3": 12, "x2": 8, "f64": 8, "short": 2, "byte": 1}
+        waits = "s_barrier|buffer_wbl2"
     else:
         text = dump(kernel, "-sass")  # Triton's own listing stops after 4,096 instructions
         names = {"loads": "LDG", "stores": "STG", "atomics": "(?:REDG?|ATOMG)\\."}

@@ -69,10 +69,8 @@ def draw(results: dict, path: Path) -> None:
         for slot, name in enumerate(columns := columns_of(jobs)):
             rows = [i for i, job in enumerate(jobs) if name in job["figures"]]
             places = [row + (slot + 0.5) * 0.8 / len(columns) - 0.4 for row in rows]
-            values, color = (
-                [jobs[row]["figures"][name] for row in rows],
-                COLORS[peers.index(name) % len(COLORS)],
-            )
+            values = [jobs[row]["figures"][name] for row in rows]
+            color = COLORS[peers.index(name) % len(COLORS)]
             ax.bar_label(
                 ax.barh(places, values, 0.8 / len(columns), color=color, label=name), fmt=" %.3g", size=8
             )

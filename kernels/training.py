@@ -163,10 +163,8 @@ def startup() -> None:
     print_row("Mesh", "Cold", "Warm", header=True)
     for mesh in ("grid(range(30), range(30))", "delaunay(x)", "multiscale(x, 200)"):
         with tempfile.TemporaryDirectory() as folder:
-            command, env = (
-                [sys.executable, "-c", FIRST_RESULT.format(mesh)],
-                os.environ | {"NUMBA_CACHE_DIR": folder},
-            )
+            command = [sys.executable, "-c", FIRST_RESULT.format(mesh)]
+            env = os.environ | {"NUMBA_CACHE_DIR": folder}
             print_row(
                 f"`{mesh}`", *(f"{float(subprocess.check_output(command, env=env)):.2f}" for _ in range(2))
             )

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from ._console import check_outputs, column_names, plain_messages, say
+from .commands.console import check_outputs, column_names, plain_messages, say
 
 app = typer.Typer(
     help="Make meshes, and fit, predict and draw data on them.",
@@ -41,13 +41,14 @@ def fit(
     The error is that of a fit to a random 80% of the rows. The saved and drawn model is fitted to all.
     """
     with plain_messages():
-        from . import _table_jobs as jobs
+        from .commands import fitting as jobs
+        from .commands.rows import check_model_path, complete_rows
         from .meshing.duplicates import held_out_fifth
 
         check_outputs([data], out, plot)
-        jobs.check_model_path(out)
+        check_model_path(out)
         inputs, targets = column_names(x, "--x"), column_names(y, "--y")
-        table = jobs.complete_rows(data, [*inputs, *targets, *filter(None, [weights])], decimal)
+        table = complete_rows(data, [*inputs, *targets, *filter(None, [weights])], decimal)
         given, wanted = table.iloc[:, : len(inputs)], table.iloc[:, len(inputs) : len(inputs) + len(targets)]
         counts = jobs.weight_column(table) if weights else None
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
@@ -73,8 +74,9 @@ def predict(
 ) -> None:
     """Predict for each row of a table, or on a grid. Rows with missing values keep their place."""
     with plain_messages():
-        from . import _table_jobs as jobs
         from ._load import load
+        from .commands import fitting as jobs
+        from .commands.rows import read_rows
         from .tables import table_format, write_table
 
         if (data is None) == (grid is None):
@@ -88,7 +90,7 @@ def predict(
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")
         rows = (
-            jobs.read_rows(data, names, decimal, every_row=True)
+            read_rows(data, names, decimal, every_row=True)
             if data
             else jobs.grid_rows(fitted, names, grid or "")
         )
@@ -119,56 +121,9 @@ def mesh(
     A table gives the Delaunay mesh of its points or, with --nodes, a multiscale mesh that follows them.
     """
     with plain_messages():
-        from . import meshing
-        from .meshing.files import formats
-        from .meshing.inputs import check_cell_count
+        from .commands.meshes import mesh_and_report
 
-        check_outputs([source], out, plot)
-        if out:
-            formats.ending_of(out)
-        ending, points = source.suffix.lower(), None
-        others = formats.POLYGON + formats.MESH
-        if x is None and ending not in others:
-            raise ValueError(
-                f"if {source} is a table, name its coordinate columns with --x; "
-                f"polygons and meshes must end in {', '.join(others)}"
-            )
-        if x is not None and ending in others:
-            raise ValueError(f"--x names the columns of a table, but {source} is a polygon or a mesh")
-        result: meshing.Mesh
-        if x is not None:
-            from ._table_jobs import complete_rows
-
-            points = complete_rows(source, column_names(x, "--x"), decimal)
-            result = meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes)
-        elif ending in formats.POLYGON:
-            result = meshing.from_polygon(meshing.read_polygon(source), nodes)
-        else:
-            result = meshing.read(source, n_nodes=nodes)
-            if isinstance(result, meshing.SolidMesh):
-                say(f"filled the closed surface; the volume is off by {result.volume_error:+.2%}")
-            elif nodes is not None:
-                raise ValueError(f"{source} has its nodes already: use --refine for more")
-        if plot and result.dim > 3:
-            raise ValueError(f"--plot draws 1 to 3 dimensions, but the mesh has {result.dim}")
-        check_cell_count(result.n_cells << result.dim * min(refine, 32), result.dim)
-        for _ in range(refine):
-            result = meshing.refine(result)
-
-        figures = meshing.summary(result, None if nodes is None else points)
-        shown = (
-            f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.6g}"
-            for name, value in figures.items()
-        )
-        say(f"{result.dim}-D mesh: {', '.join(shown)}")
-        if out:
-            meshing.write(result, out)
-            say(f"wrote {out}")
-        if plot:
-            from .viz.report import write_mesh_picture
-
-            write_mesh_picture(plot, result, points, source.name)
-            say(f"wrote {plot}")
+        mesh_and_report(source, out, plot, x, nodes, refine, decimal)
 
 
 @app.command()
@@ -188,14 +143,15 @@ def explore(
     A table of two or three columns needs no --x and --y: the last is predicted from the others.
     """
     with plain_messages():
-        from . import _table_jobs as jobs
+        from .commands import fitting as jobs
+        from .commands.rows import check_model_path, complete_rows
         from .viz.explorer.window import can_interact, explore
 
         check_outputs([data], out)
-        jobs.check_model_path(out)
+        check_model_path(out)
         if data is None and (x or y):
             raise ValueError("--x and --y name the columns of a table: give its file too")
-        table = None if data is None else jobs.complete_rows(data, jobs.explored_columns(data, x, y), decimal)
+        table = None if data is None else complete_rows(data, jobs.explored_columns(data, x, y), decimal)
         if not can_interact():
             raise ValueError(
                 "cannot open a window: there is no display, or no GUI toolkit such as PySide6. Instead, "
@@ -253,8 +209,8 @@ def train(
 ) -> None:
     """Learn a family of fields, to interpolate a new one from a few points. It also runs under torchrun."""
     with plain_messages():
-        from . import _scattered_jobs as jobs
-        from ._table_jobs import check_model_path
+        from .commands import scattered as jobs
+        from .commands.rows import check_model_path
 
         check_outputs([*data, checkpoint], out)
         check_outputs(data, checkpoint)
@@ -281,7 +237,7 @@ def interpolate(
     """Interpolate one field with a trained model. Rows with missing values keep their place."""
     with plain_messages():
         from ._load import load
-        from ._scattered_jobs import interpolated
+        from .commands.scattered import interpolated
         from .tables import table_format, write_table
 
         check_outputs([model, observed, targets], out)
@@ -303,14 +259,14 @@ def demo(
         import numpy as np
         import pandas as pd
 
-        from ._table_jobs import fit_and_report
+        from .commands.fitting import fit_and_report
+        from .commands.rows import check_model_path
         from .datasets import paper
 
         check_outputs([], out, plot)
+        check_model_path(out)
         data = paper(name.upper())
         x, y = (pd.DataFrame(np.concatenate(parts)) for parts in (data[0:4:2], data[1:4:2]))
-        x, y = (
-            x.rename(columns=lambda j: f"x{j + 1}"),
-            y.rename(columns=lambda j: f"y{j + 1}" if y.shape[1] > 1 else "y"),
-        )
+        x = x.rename(columns=lambda j: f"x{j + 1}")
+        y = y.rename(columns=lambda j: f"y{j + 1}" if y.shape[1] > 1 else "y")
         fit_and_report(x, y, None, x.index >= len(data.x_train), out, plot, n_nodes=nodes)

@@ -48,3 +48,8 @@ def test_figure_scripts_write_their_picture(number, tmp_path, monkeypatch):
         monkeypatch.setattr("page.FOLDER", tmp_path)
         runpy.run_path(str(ROOT / f"viz/figure_{number}.py"))
     assert plt.imread(tmp_path / f"figure_{number}.png").std() > 0.05
+
+
+def test_the_api_reference_is_current():
+    script = runpy.run_path(str(ROOT / "docs/make_api.py"))
+    assert script["PAGE"].read_text(encoding="utf-8") == script["page"]()

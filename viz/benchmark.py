@@ -21,11 +21,9 @@ rng = np.random.default_rng(0)
 def plots() -> None:
     x = rng.normal(size=(1_000_000, 2))
     y = np.sin(2 * x).prod(axis=1) + rng.normal(0, 0.1, len(x))
-    fine, scattered, model = (
-        meshing.multiscale(x, 100_500),
-        meshing.delaunay(x[:100_100]),
-        LagRegressor(1000, 1).fit(x, y),
-    )
+    fine = meshing.multiscale(x, 100_500)
+    scattered = meshing.delaunay(x[:100_100])
+    model = LagRegressor(1000, 1).fit(x, y)
     curve, solid = LagRegressor(100, 1).fit(x[:, :1], y), meshing.delaunay(rng.random((30_000, 3)))
     calls: dict[str, Callable] = {
         f"`plot_mesh`, {scattered.n_cells:,} triangles": lambda: viz.plot_mesh(scattered),

@@ -81,9 +81,8 @@ def _ceiling(recipe: _Recipe) -> float:
         return 1.0
     dim = len(recipe.ranges)
     midpoints = (np.arange(side := round(40_000 ** (1 / dim))) + 0.5) / side
-    x = np.stack(np.meshgrid(*(low + (high - low) * midpoints for low, high in recipe.ranges)), -1).reshape(
-        -1, dim
-    )
+    axes = (low + (high - low) * midpoints for low, high in recipe.ranges)
+    x = np.stack(np.meshgrid(*axes), -1).reshape(-1, dim)
     x = 1 / x if recipe.inverse else x
     signal = recipe.mean(x).var()
     return float(signal / (signal + recipe.variance(x).mean()))

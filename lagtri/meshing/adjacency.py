@@ -66,9 +66,8 @@ def _match_facets(
 
 def find_neighbors(simplices: Ints, shapes: Shapes) -> Ints:
     """The cell opposite each corner [t, d + 1], or -1. Flat cells neither have nor are neighbours."""
-    certain = (
-        shapes.sensitivity * EPS < 1e-3
-    )  # else rounding, here or in Qhull, may have turned the cell over
+    # Beyond this, rounding, here or in Qhull, may have turned the cell over.
+    certain = shapes.sensitivity * EPS < 1e-3
     return match_facets(simplices, shapes.flat, (np.sign(shapes.determinant) * certain).astype(np.int8))
 
 

@@ -15,9 +15,8 @@ def kuhn_cells(shape: tuple[int, ...]) -> Ints:
     numbers = np.arange(math.prod(shape)).reshape(shape)
     strides = np.array([math.prod(shape[axis + 1 :]) for axis in range(len(shape))])
     steps = strides[list(itertools.permutations(range(len(shape))))]
-    return numbers[(slice(-1),) * len(shape)].reshape(-1, 1, 1) + np.pad(
-        steps.cumsum(axis=1), ((0, 0), (1, 0))
-    )
+    paths = np.pad(steps.cumsum(axis=1), ((0, 0), (1, 0)))
+    return numbers[(slice(-1),) * len(shape)].reshape(-1, 1, 1) + paths
 
 
 def grid(*axes: ArrayLike) -> Mesh:

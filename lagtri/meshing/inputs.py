@@ -101,6 +101,14 @@ def as_count(value: Any, name: str) -> int:
         raise TypeError(f"{name} must be an integer, not {value!r}") from None
 
 
+def as_size(value: Any, name: str, least: int, most: int) -> int:
+    size = as_count(value, name)
+    if not least <= size <= most:
+        bound = f"at least {least}" if size < least else f"at most {most:,}"
+        raise ValueError(f"{name} must be {bound}, not {size:,}")
+    return size
+
+
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:
     if value not in choices:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, choices))}, not {value!r}")

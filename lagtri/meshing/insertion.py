@@ -86,12 +86,8 @@ def _insert_all(
     cavity: Ints = np.zeros(used, np.int32)
     if not _is_positive_with(axes, sites, address(cells), 0, cells[0]):
         for at in range(0, len(cells), corners):
-            cells[at], cells[at + 1], links[at], links[at + 1] = (
-                cells[at + 1],
-                cells[at],
-                links[at + 1],
-                links[at],
-            )
+            cells[at], cells[at + 1] = cells[at + 1], cells[at]
+            links[at], links[at + 1] = links[at + 1], links[at]
 
     for site in range(corners, len(all_sites)):
         inside = 3 * site
@@ -171,9 +167,8 @@ def insert_points(points: Floats, metric: Floats, unevenness: float) -> Ints:
     cells = np.vstack([slots, np.where(diagonal, _INFINITY, slots)[:, swap]])
     links = np.vstack([slots + 1, np.where(diagonal, 0, slots + 1)[:, swap]])
     cells, links = (array.astype(np.int32).ravel() for array in (cells, links))
-    cells = _insert_all(tuple(range(dim)), sites, metric**2, cells, links, max_cells(dim)).reshape(
-        -1, dim + 1
-    )
+    cells = _insert_all(tuple(range(dim)), sites, metric**2, cells, links, max_cells(dim))
+    cells = cells.reshape(-1, dim + 1)
     if not len(cells):
         raise ValueError(f"these points have no triangulation within the limit of {max_cells(dim):,} cells")
     return order[cells[reduce(np.minimum, cells.T) >= 0]]

@@ -7,7 +7,7 @@ import numpy as np
 
 from . import ruppert
 from .duplicates import number_rows
-from .inputs import EPS, as_count, as_points
+from .inputs import EPS, as_points, as_size
 from .mesh import Mesh, edge_lengths
 from .triangles import CELLS, NODES, Triangles
 
@@ -31,9 +31,7 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     """
     first = _triangulate(as_region(polygon))
     corners = first.n_nodes
-    wanted = _USUAL_NODES if n_nodes is None else as_count(n_nodes, "n_nodes")
-    if not 3 <= wanted <= _MAX_NODES:
-        raise ValueError(f"n_nodes must be from 3 to {_MAX_NODES:,}, not {wanted:,}")
+    wanted = _USUAL_NODES if n_nodes is None else as_size(n_nodes, "n_nodes", 3, _MAX_NODES)
     room = max(int(_SPARE * wanted), corners) if n_nodes else 100 * wanted + _NODES_PER_CORNER * corners
 
     mesh = Triangles(

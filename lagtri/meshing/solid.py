@@ -7,7 +7,7 @@ import numpy as np
 
 from .delaunay import delaunay
 from .duplicates import number_points
-from .inputs import Floats, Ints, as_count, as_points
+from .inputs import Floats, Ints, as_points, as_size
 from .mesh import Mesh
 from .surface import boundary_triangles
 
@@ -47,10 +47,9 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
     import trimesh
 
     closed = _closed(surface)
-    if n_nodes is not None and not 4 <= as_count(n_nodes, "n_nodes") <= _MAX_NODES:
-        raise ValueError(f"n_nodes must be from 4 to {_MAX_NODES:,}, not {n_nodes:,}")
+    counts = _USUAL_NODES if n_nodes is None else (as_size(n_nodes, "n_nodes", 4, _MAX_NODES),)
     enclosed, is_inside = _enclosed_volume(closed), _InsideTest(closed)
-    for count in _USUAL_NODES if n_nodes is None else (n_nodes,):
+    for count in counts:
         hull = delaunay(_sample(closed, enclosed, is_inside, count), rescale=False)
         cells = hull.simplices[is_inside(hull.points[hull.simplices].mean(axis=1))]
         used, cells = np.unique(cells, return_inverse=True)
@@ -109,9 +108,8 @@ def _sample(closed: Any, enclosed: float, is_inside: "_InsideTest", count: int) 
     spacing = 1 / roots.real.max()
 
     ends = closed.vertices[closed.face_adjacency_edges[closed.face_adjacency_angles > 1e-4]]
-    pieces = np.maximum(np.rint(np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1) / spacing), 1).astype(
-        np.int64
-    )
+    lengths = np.linalg.norm(ends[:, 1] - ends[:, 0], axis=1)
+    pieces = np.rint(lengths / spacing).astype(np.int64).clip(1)
     edge = np.repeat(np.arange(len(ends)), pieces - 1)
     share = (np.arange(len(edge)) - np.searchsorted(edge, edge) + 1) / pieces[edge]
     points = np.vstack([closed.vertices, ends[edge, 0] + share[:, None] * (ends[edge, 1] - ends[edge, 0])])

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from .cell_search import find_cells
 from .inputs import Floats, Ints, as_points_in
-from .mesh import Mesh, check_mesh
+from .mesh import Mesh, check_mesh, edge_lengths
 
 
 def quality(mesh: Mesh) -> Floats:
@@ -16,9 +16,7 @@ def quality(mesh: Mesh) -> Floats:
     dim = mesh.dim
     squares = np.zeros(mesh.n_cells)
     for one, other in zip(*np.triu_indices(dim + 1, 1), strict=True):
-        squares += ((mesh.points[mesh.simplices[:, one]] - mesh.points[mesh.simplices[:, other]]) ** 2).sum(
-            axis=1
-        )
+        squares += edge_lengths(mesh.points, mesh.simplices[:, [one, other]]) ** 2
     regular = math.sqrt((dim + 1) / 2**dim) / math.factorial(dim)  # the volume with edges of length 1
     mean_square = squares.clip(np.finfo(np.float64).tiny) / math.comb(dim + 1, 2)
     return np.minimum((mesh.volumes / regular) ** (2 / dim) / mean_square, 1)

@@ -8,9 +8,9 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 
 from .._files import FilePath
-from ..meshing.inputs import as_array
+from ..meshing.inputs import as_array, as_size
 from .hat import HatLinear
-from .shared import as_leaf, as_size, check_tensor
+from .shared import as_leaf, check_tensor
 
 _MAX_PCA_FEATURES = 2**14
 _CHUNK = 4096  # rows of the features that are held in float64 at a time

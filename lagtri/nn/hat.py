@@ -8,8 +8,9 @@ from torch.fx import Proxy
 
 from ..kernels import ops
 from ..kernels.queries import Outside
+from ..meshing.inputs import as_size
 from .knot_module import KnotModule
-from .shared import MAX_OUTPUTS, as_leaf, as_size, check_dense_size, check_device, check_tensor
+from .shared import MAX_OUTPUTS, as_leaf, check_dense_size, check_device, check_tensor
 
 
 class HatEncoder(KnotModule):

@@ -15,11 +15,8 @@ _BATCH = 64
 
 def _can_be_head(module: nn.Module) -> bool:
     if isinstance(module, nn.Conv2d):
-        return (*module.kernel_size, *module.stride, module.groups) == (1,) * 5 and module.padding in (
-            (0, 0),
-            "same",
-            "valid",
-        )
+        is_pointwise = (*module.kernel_size, *module.stride, module.groups) == (1,) * 5
+        return is_pointwise and module.padding in ((0, 0), "same", "valid")
     return isinstance(module, nn.Linear)
 
 

@@ -9,9 +9,9 @@ from torch import Tensor, nn
 
 from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
-from ..meshing.inputs import as_array, as_floats
+from ..meshing.inputs import as_array, as_floats, as_size
 from .knots import in_precision, quantiles, spread_apart, stretched
-from .shared import as_bits, as_rows, as_size, check_device, check_tensor, from_bits, resize
+from .shared import as_bits, as_rows, check_device, check_tensor, from_bits, resize
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
 
@@ -39,12 +39,11 @@ class KnotModule(nn.Module):
         self.in_features = as_size(in_features, "in_features", 1, MAX_FEATURES)
         self.n_nodes = self._as_node_count(n_nodes)
         self._key = "start_knots" if learn_knots else "knots"
-        self._buffers[self._key] = self._even_knots(dtype or torch.get_default_dtype()).to(
-            device or torch.get_default_device()
-        )
+        dtype = dtype or torch.get_default_dtype()
+        self._buffers[self._key] = self._even_knots(dtype).to(device or torch.get_default_device())
         self.register_parameter("knot_stretch", None)
         if learn_knots:
-            dtype = torch.promote_types(dtype or torch.get_default_dtype(), torch.float32)
+            dtype = torch.promote_types(dtype, torch.float32)
             self.knot_stretch = nn.Parameter(
                 torch.zeros(in_features, n_nodes - 1, device=device, dtype=dtype)
             )
@@ -169,9 +168,8 @@ class KnotModule(nn.Module):
                 knots = precise
             # Fixed knots are a start for learned ones, and learned ones become fixed where they are.
             if self.knot_stretch is not None:
-                state[stretch] = state.get(stretch, torch.zeros_like(knots[..., 1:])).to(
-                    self.knot_stretch.dtype
-                )
+                saved = state.get(stretch, torch.zeros_like(knots[..., 1:]))
+                state[stretch] = saved.to(self.knot_stretch.dtype)
             elif stretch in state:
                 moved = as_floats(stretched(knots, state.pop(stretch)), "knots")
                 knots = torch.from_numpy(spread_apart(moved)).to(knots.device)

@@ -6,9 +6,10 @@ from torch.fx import Proxy
 
 from ..kernels.queries import Outside
 from ..meshing import Mesh
+from ..meshing.inputs import as_size
 from .basis import evaluate
 from .learned_nodes import LearnedNodes
-from .shared import MAX_OUTPUTS, as_leaf, as_size, check_tensor
+from .shared import MAX_OUTPUTS, as_leaf, check_tensor
 
 
 class LagLinear(LearnedNodes):

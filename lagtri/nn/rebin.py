@@ -34,9 +34,8 @@ def equal_mass_knots(knots: Floats, histogram: Floats, bisect: int, floor: float
     edges, n = halved(knots), knots.shape[1]
     halves = histogram.reshape(len(knots), -1, 2)
     is_bisected = (-halves.sum(axis=2)).argsort(axis=1, kind="stable").argsort(axis=1) < bisect
-    masses = np.where(is_bisected[..., None], halves, halves.mean(axis=2, keepdims=True)).reshape(
-        histogram.shape
-    )
+    masses = np.where(is_bisected[..., None], halves, halves.mean(axis=2, keepdims=True))
+    masses = masses.reshape(histogram.shape)
     span = knots[:, -1:] - knots[:, :1]
     masses += 1e-100  # what is left of a histogram that gets no rows
     masses = (1 - floor) * masses / masses.sum(axis=1, keepdims=True) + floor * np.diff(edges) / span

@@ -10,18 +10,10 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 
 from ..kernels.ops.register import untraced
-from ..meshing.inputs import Floats, as_count
+from ..meshing.inputs import Floats
 
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 MAX_OUTPUTS = 2**22
-
-
-def as_size(value: Any, name: str, least: int, most: int) -> int:
-    size = as_count(value, name)
-    if not least <= size <= most:
-        bound = f"at least {least}" if size < least else f"at most {most:,}"
-        raise ValueError(f"{name} must be {bound}, not {size:,}")
-    return size
 
 
 def check_tensor(tensor: Tensor, name: str) -> None:

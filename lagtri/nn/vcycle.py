@@ -11,10 +11,10 @@ from torch import Tensor, distributed, nn
 
 from ..kernels import ops
 from ..kernels.locator import layout
-from ..meshing.inputs import Floats, as_floats
+from ..meshing.inputs import Floats, as_floats, as_size
 from .hat import HatLinear
 from .knots import halved
-from .shared import as_size, check_tensor, is_distributed
+from .shared import check_tensor, is_distributed
 
 _MEMORY = 4  # cycles that the histogram remembers. With less, knots swing between two places
 _ON_KNOTS = 0.25  # a feature with this share of its rows right on inner knots has levels, and keeps its knots

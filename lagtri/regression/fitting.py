@@ -94,10 +94,8 @@ def _huber(samples: Samples, plan: Plan, report: Report) -> Result:
     fitted = _least_squares(samples, plan, report).model.predict(x) if plan.additive else local_medians(x, y)
     band = np.abs(y - fitted).max(axis=0)
     for _ in range(_ROBUST_PASSES[plan.additive]):
-        final, narrowed = (
-            huber_band(y, fitted),
-            np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0)),
-        )
+        final = huber_band(y, fitted)
+        narrowed = np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0))
         band = np.maximum(final, narrowed) if plan.additive else final
         result = _least_squares(samples._replace(y=y.clip(fitted - band, fitted + band)), plan, report)
         before, fitted = fitted, result.model.predict(x)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, from_polygon
-from ..meshing.inputs import MAX_DIM, as_count, check_choice
+from ..meshing.inputs import MAX_DIM, as_count, as_size, check_choice
 from .additive import MAX_COLUMNS
 from .descent import Schedule
 from .fitting import Plan
@@ -25,12 +25,6 @@ class AdditiveWarning(UserWarning):
 
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
-
-
-def _positive(value: Any, name: str) -> int:
-    if as_count(value, name) < 1:
-        raise ValueError(f"{name} must be at least 1, not {value}")
-    return int(value)
 
 
 def _start_mesh(start: Any, dim: int) -> Mesh:
@@ -66,7 +60,7 @@ def _schedule(given: dict[str, Any]) -> Schedule | None:
     rate: Any = given["learning_rate"]
     if not (rate is None or (isinstance(rate, numbers.Real) and 0 < float(rate) < np.inf)):
         raise ValueError(f"learning_rate must be None or a positive number, not {rate!r}")
-    epochs, batch_size = (_positive(given[name], name) for name in ("epochs", "batch_size"))
+    epochs, batch_size = (as_size(given[name], name, 1, 2**62) for name in ("epochs", "batch_size"))
     seed = as_count(given["random_state"] or 0, "random_state")
     schedule = Schedule(given["solver"], epochs, given["learning_rate"], batch_size, seed)
     return None if schedule.solver == "direct" else schedule

@@ -14,17 +14,14 @@ class Layer(nn.Module):
         super().__init__()
         self.heads, self.scale = heads, width**-0.5  # of the whole width, as in the authors' code
         self.query, self.key, self.value = (nn.Linear(inputs, width) for _ in range(3))
-        self.mix, self.first_norm, self.second_norm = (
-            nn.Linear(width, width),
-            nn.LayerNorm(width),
-            nn.LayerNorm(width),
-        )
+        self.mix = nn.Linear(width, width)
+        self.first_norm = nn.LayerNorm(width)
+        self.second_norm = nn.LayerNorm(width)
         self.widen, self.narrow = nn.Linear(width, inner), nn.Linear(inner, width)
 
     def remember(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
-        return self.key(tokens).unflatten(-1, (self.heads, -1)), self.value(tokens).unflatten(
-            -1, (self.heads, -1)
-        )
+        heads = self.heads, -1
+        return self.key(tokens).unflatten(-1, heads), self.value(tokens).unflatten(-1, heads)
 
     def forward(self, tokens: Tensor, keys: Tensor, values: Tensor, neighbours: Neighbours) -> Tensor:
         queries = self.query(tokens)

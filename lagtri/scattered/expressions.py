@@ -11,8 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..meshing.inputs import Floats, Ints
-from ..nn.shared import as_size
+from ..meshing.inputs import Floats, Ints, as_size
 from .tasks import Tasks
 
 X1, X2, SQUARE, CUBE, EXP, SIN, COS, ADD, MULTIPLY, SUBTRACT = range(10)
@@ -43,9 +42,8 @@ def _shapes(operators: int) -> list[tuple[int, ...]]:
 def _shape_table() -> tuple[Ints, Floats]:
     """All shapes [k, 13] of 4 to 6 operators, and their chances."""
     trees = [(tree, 1 / (3 * len(_shapes(size)))) for size in (4, 5, 6) for tree in _shapes(size)]
-    return np.array([tree + (_END,) * (_LENGTH - len(tree)) for tree, _ in trees]), np.array(
-        [chance for _, chance in trees]
-    )
+    shapes = np.array([tree + (_END,) * (_LENGTH - len(tree)) for tree, _ in trees])
+    return shapes, np.array([chance for _, chance in trees])
 
 
 def skeletons(rng: np.random.Generator, count: int, test: bool) -> Ints:
@@ -93,9 +91,8 @@ def evaluate(tokens: Ints, a: Floats, b: Floats, x: Floats) -> Floats:
             value = x[rows, :, token] if token <= X2 else stack[rows, top]
             if token in (SIN, COS):
                 value[np.abs(value).max(axis=1) > 4 * np.pi] = np.nan
-            stack[rows, top] = a[rows, step, None] * (
-                b[rows, step, None] + (value if token <= X2 else _UNARY[token](value))
-            )
+            value = value if token <= X2 else _UNARY[token](value)
+            stack[rows, top] = a[rows, step, None] * (b[rows, step, None] + value)
     return stack[:, 0]
 
 
@@ -125,12 +122,10 @@ def mathit(
             )
             y = evaluate(tokens, *_constants(rng, tokens, factors or ((0.1, 5) if test else (-2, 2))), places)
             grid, (low, high) = y[:, -len(_GRID) :].reshape(-1, _SIDE, _SIDE), (y.min(axis=1), y.max(axis=1))
-            varies = np.minimum(*(np.ptp(grid, axis=axis).max(axis=1) for axis in (1, 2))) > 1e-5 * np.abs(
-                grid
-            ).max(axis=(1, 2))
-            scaled = (y[:, : x.shape[1]] - low[:, None]) * (
-                rng.uniform(0.9, 1, len(x)) / (high - low + 0.01)
-            )[:, None]
+            least_change = np.minimum(*(np.ptp(grid, axis=axis).max(axis=1) for axis in (1, 2)))
+            varies = least_change > 1e-5 * np.abs(grid).max(axis=(1, 2))
+            scales = rng.uniform(0.9, 1, len(x)) / (high - low + 0.01)
+            scaled = (y[:, : x.shape[1]] - low[:, None]) * scales[:, None]
         found.append(np.dstack([x, scaled])[varies & (np.maximum(high, -low) <= 5e4)])
     points = torch.from_numpy(np.concatenate(found)[:count])
     seen, rest = points[:, :room], points[:, room:]

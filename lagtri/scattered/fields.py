@@ -10,15 +10,14 @@ from numpy.typing import ArrayLike
 from .._columns import by_name, names_of
 from .._files import FilePath
 from ..meshing.duplicates import number_rows
-from ..meshing.inputs import Floats, as_floats
-from ..nn.shared import as_size
+from ..meshing.inputs import Floats, as_floats, as_size
 from .tasks import Source, Tasks, as_matrix
 
 Field = tuple[Floats, Floats]
 _PTV_OBSERVED = 512
 
 
-def are_finite(x: Floats, y: Floats) -> np.ndarray:
+def are_finite(x: Floats, y: Floats) -> Any:
     return np.isfinite(x).all(axis=1) & np.isfinite(y).all(axis=1)
 
 
@@ -76,7 +75,7 @@ def from_fields(
 
     deviation = as_floats(noise, "noise")
     if deviation.shape not in ((), (1,), clean[0][1].shape[1:]) or not (deviation >= 0).all():
-        raise ValueError(f"noise must be one number from 0 up, or one for each value, not {noise}")
+        raise ValueError(f"noise must be one number from 0 up, or one for each value, not {noise!r}")
 
     def source(count: int, seed: int = 0) -> Tasks:
         rng, tasks = np.random.default_rng(seed), []

@@ -53,10 +53,8 @@ def heat_sources(case: str) -> Floats:
     for kind, width, height, fades, column, row in re.findall(
         r"(\w)(\d+)x(\d+)(\*?)\((\d+),(\d+)\)", _SOURCES[case]
     ):
-        halves, offsets = (
-            np.array([width, height], float) / 2,
-            np.abs(millimetres - np.array([column, row], float) / 2),
-        )
+        halves = np.array([width, height], float) / 2
+        offsets = np.abs(millimetres - np.array([column, row], float) / 2)
         corner = 0 if kind == "R" else halves.min()  # all three are rectangles with rounded corners
         inside = np.linalg.norm((offsets - (halves - corner)).clip(0), axis=1) <= corner
         reach = halves[0] if kind == "D" else np.linalg.norm(halves)
@@ -139,14 +137,8 @@ def read_tfrd(*paths: FilePath) -> Tasks:
         if any(np.shape(content.get(name)) != (SIDE, SIDE) for name in ("u", "u_obs")):
             raise ValueError(f"{path} must hold u and u_obs, each {SIDE} x {SIDE}")
         field, readings = (content[name].ravel().astype(np.float64) for name in ("u", "u_obs"))
-        tasks.append(
-            (
-                _POSITIONS[readings > 0],
-                (readings[readings > 0] - AMBIENT) / SCALE,
-                _POSITIONS,
-                (field - AMBIENT) / SCALE,
-            )
-        )
+        field, readings, seen = (field - AMBIENT) / SCALE, (readings - AMBIENT) / SCALE, readings > 0
+        tasks.append((_POSITIONS[seen], readings[seen], _POSITIONS, field))
     if not tasks:
         raise ValueError("read_tfrd needs at least one file")
     return Tasks.of(tasks)
@@ -157,7 +149,5 @@ def tfrd_metrics(errors: Floats, case: str) -> dict[str, Floats]:
     kelvin, on_source = SCALE * np.abs(errors).reshape(-1, SIDE**2), heat_sources(case).any(axis=0)
     border = np.pad(np.zeros((SIDE - 4,) * 2, bool), 2, constant_values=True).ravel()
     means = {"MAE": kelvin, "CMAE": kelvin[:, on_source], "BMAE": kelvin[:, border]}
-    return {name: part.mean(axis=1) for name, part in means.items()} | {
-        "MaxAE": kelvin.max(axis=1),
-        "M-CAE": means["CMAE"].max(axis=1),
-    }
+    worst = {"MaxAE": kelvin.max(axis=1), "M-CAE": means["CMAE"].max(axis=1)}
+    return {name: part.mean(axis=1) for name, part in means.items()} | worst

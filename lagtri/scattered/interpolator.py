@@ -12,8 +12,8 @@ from torch.utils.checkpoint import checkpoint
 from .._columns import by_name, names_of
 from .._files import FilePath
 from .._model_file import write_model
-from ..meshing.inputs import as_array
-from ..nn.shared import as_size, check_device, check_tensor
+from ..meshing.inputs import as_array, as_size
+from ..nn.shared import check_device, check_tensor
 from .fields import are_finite, merged
 from .neighbours import Neighbours, Search
 from .tasks import Tasks, as_matrix
@@ -92,15 +92,10 @@ class Interpolator(nn.Module):
         x, y = (array[np.isfinite(array).all(axis=1)] for array in (x, y))
         halves = np.ptp(x, axis=0) / 2
         halves = np.where(_SAME_UNITS * halves >= halves.max(), halves.max(), halves)
-        centres, scales = (
-            np.append((x.min(axis=0) + x.max(axis=0)) / 2, y.mean(axis=0)),
-            np.append(halves, y.std(axis=0)),
-        )
-        self.unit_bits.copy_(
-            torch.from_numpy(np.stack([centres, np.where(scales > 1e-12 * np.abs(centres), scales, 1)])).view(
-                torch.int64
-            )
-        )
+        centres = np.append((x.min(axis=0) + x.max(axis=0)) / 2, y.mean(axis=0))
+        scales = np.append(halves, y.std(axis=0))
+        units = np.stack([centres, np.where(scales > 1e-12 * np.abs(centres), scales, 1)])
+        self.unit_bits.copy_(torch.from_numpy(units).view(torch.int64))
         return self
 
     def _units(self, of_y: bool) -> Tensor:
@@ -121,10 +116,8 @@ class Interpolator(nn.Module):
         return torch.where(is_real, (points - centre) / scale, 0).to(next(self.parameters()).dtype), is_real
 
     def _observed(self, x_obs: Tensor, y_obs: Tensor) -> Observed:
-        (x, has_x), (y, has_y) = (
-            self._standard(x_obs, "x_obs", None),
-            self._standard(y_obs, "y_obs", len(x_obs)),
-        )
+        x, has_x = self._standard(x_obs, "x_obs", None)
+        y, has_y = self._standard(y_obs, "y_obs", len(x_obs))
         if x.shape[1] != y.shape[1]:
             raise ValueError(f"x_obs has {x.shape[1]:,} points, but y_obs has {y.shape[1]:,}")
         is_real = has_x & has_y

@@ -87,7 +87,7 @@ class KernelBlock(nn.Module):
         )
         trust = (bank.evidence / 2 + 2 * self.judge(facts[:, 0])).softmax(dim=1)[..., None, None]
         memory = KernelMemory(centre, spread, bank, trust, [], real, spread, for_loss)
-        misses = bank_misses = (trust * bank.misses).sum(dim=1)
+        misses = (trust * bank.misses).sum(dim=1)
         anchor = trust[:, None, :, 0, 0] @ bank.settings.log().to(trust.dtype)
         (state, shared, _, clues), surprises = self._start(x, memory), 0 * misses
         for stage in self.stages:

@@ -2,8 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..meshing.inputs import check_choice
-from ..nn.shared import as_size
+from ..meshing.inputs import as_size, check_choice
 
 
 class Preset(NamedTuple):

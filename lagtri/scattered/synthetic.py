@@ -17,16 +17,12 @@ def perlin_noise(gradients: Floats, x: Floats) -> Floats:
     for frequency, weight in _OCTAVES:
         places = np.moveaxis(x, -1, 0) * frequency
         low = np.floor(places).clip(-2, 1)
-        (u, v), first = (
-            (t := places - low),
-            (25 * np.arange(len(x))[:, None] + 5 * low[0] + low[1] + 12).astype(np.intp),
-        )
+        u, v = (t := places - low)
+        first = (25 * np.arange(len(x))[:, None] + 5 * low[0] + low[1] + 12).astype(np.intp)
         fades = t**3 * (10 + t * (6 * t - 15))
         for i, j in itertools.product((0, 1), repeat=2):
-            corner, share = (
-                first + 5 * i + j,
-                (fades[0] if i else 1 - fades[0]) * (fades[1] if j else 1 - fades[1]),
-            )
+            corner = first + 5 * i + j
+            share = (fades[0] if i else 1 - fades[0]) * (fades[1] if j else 1 - fades[1])
             total += weight * share * (across[corner] * (u - i) + up[corner] * (v - j))
     return total / 1.75
 
@@ -41,11 +37,9 @@ def perlin(count: int, seed: int = 0, *, observed: int = 64, targets: int = 192)
 def d10(count: int, seed: int = 0, *, observed: int = 64, targets: int = 192, gamma: float = 0.5) -> Tasks:
     """Five Gaussians A exp(-gamma |x - c|² / s²) in 10-D. The supplement has 0.5, and NIERT's code 1."""
     rng = np.random.default_rng(seed)
-    centres, widths, heights = (
-        rng.uniform(-1, 1, (count, 10, 5)),
-        rng.uniform(1, 2, (count, 1, 5)),
-        rng.uniform(-1, 1, (count, 5, 1)),
-    )
+    centres = rng.uniform(-1, 1, (count, 10, 5))
+    widths = rng.uniform(1, 2, (count, 1, 5))
+    heights = rng.uniform(-1, 1, (count, 5, 1))
     x = rng.uniform(-1, 1, (count, observed + targets, 10))
     squares = (x**2).sum(axis=2, keepdims=True) - 2 * x @ centres + (centres**2).sum(axis=1, keepdims=True)
     return split(x, np.exp(-gamma * squares / widths**2) @ heights, observed)

@@ -25,10 +25,8 @@ class Tasks(NamedTuple):
         if not matrices:
             raise ValueError("there is no task")
         for number, parts in enumerate(matrices):
-            shapes, (x_dim, y_dim) = (
-                [tuple(part.shape) for part in parts],
-                (part.shape[1] for part in matrices[0][:2]),
-            )
+            shapes = [tuple(part.shape) for part in parts]
+            x_dim, y_dim = (part.shape[1] for part in matrices[0][:2])
             if shapes != [(len(rows), dim) for rows in parts[::2] for dim in (x_dim, y_dim)]:
                 raise ValueError(
                     f"task {number} needs shapes [n, {x_dim}], [n, {y_dim}], [m, {x_dim}] and [m, {y_dim}], "
@@ -43,9 +41,8 @@ class Tasks(NamedTuple):
                 f"y_target must have shape {tuple(predictions.shape)}, but has {tuple(self.y_target.shape)}"
             )
         counts = self.y_target.isfinite() & self.x_target.isfinite().all(dim=2, keepdim=True)
-        return torch.where(counts, predictions - self.y_target, 0).square().sum(dim=(1, 2)) / counts.sum(
-            dim=(1, 2)
-        )
+        squares = torch.where(counts, predictions - self.y_target, 0).square()
+        return squares.sum(dim=(1, 2)) / counts.sum(dim=(1, 2))
 
     def to(self, device: Any) -> "Tasks":
         return Tasks(*(part.to(device) for part in self))

@@ -15,8 +15,8 @@ from torch.nn.parallel import DistributedDataParallel
 from .._files import FilePath
 from .._model_file import read_model, write_model
 from .._progress import progress
-from ..meshing.inputs import Floats, as_array
-from ..nn.shared import as_size, is_distributed
+from ..meshing.inputs import Floats, as_array, as_size
+from ..nn.shared import is_distributed
 from .interpolator import Interpolator
 from .tasks import Source, Tasks
 
@@ -157,9 +157,8 @@ def _resume(model: Interpolator, optimiser: Any, plan: dict[str, Any], path: Fil
     state: dict[int, dict[str, Any]] = {}
     for key in filter(lambda key: key.startswith("adam/"), arrays):
         _, number, name = key.split("/")
-        state.setdefault(int(number), {})[name] = torch.tensor(arrays[key]).reshape(
-            () if name == "step" else arrays[key].shape
-        )
+        moment = torch.tensor(arrays[key])
+        state.setdefault(int(number), {})[name] = moment.reshape(()) if name == "step" else moment
     optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
     return arrays["losses"].tolist()
 

@@ -14,7 +14,7 @@ from PIL import Image
 
 from .._files import FilePath, write_atomically
 from ..meshing import Mesh
-from ..meshing.inputs import as_count
+from ..meshing.inputs import as_size
 from .errors import stages_of
 from .fit import plot_fit
 from .function import Function
@@ -65,8 +65,7 @@ def _film(steps: Sequence[Any], draw: Callable[[Any, Any], str], projection: str
 
 def _spaced(first: int, last: int, frames: int) -> list[int]:
     """Whole numbers from 1 up, closer together at first, where most changes."""
-    if as_count(frames, "frames") < 2:
-        raise ValueError(f"frames must be at least 2, not {frames}")
+    frames = as_size(frames, "frames", 2, 10_000)
     everything = range(first, last + 1)
     return list(
         everything

@@ -51,10 +51,8 @@ def plot_vcycle(vcycle: Any, feature: int = 0, *, layer: int = 0, ax: Axes | Non
     across = np.stack([edges[:, :-1], edges[:, 1:], edges[:, 1:], edges[:, :-1]], axis=2)
     up = np.arange(len(edges))[:, None, None] + np.array([-0.5, -0.5, 0.5, 0.5])
     boxes = np.stack(np.broadcast_arrays(across, up), axis=3).reshape(-1, 4, 2)
-    axes, bins = (
-        axes_for(ax),
-        PolyCollection(list(boxes), array=density.ravel(), cmap="Blues", antialiased=False),
-    )
+    axes = axes_for(ax)
+    bins = PolyCollection(list(boxes), array=density.ravel(), cmap="Blues", antialiased=False)
     bins.set_clim(0, 1.3 * density.max())  # the knots stay visible on the darkest bin
     axes.add_collection(bins)
     axes.plot(edges[:, ::2], np.arange(len(edges)), color=MESH_COLOR, linewidth=0.8, marker=".", markersize=3)

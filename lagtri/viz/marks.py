@@ -29,9 +29,8 @@ def binned(points: Floats, bounds: Floats, side: int, amounts: Floats | None = N
     """How many points [m, 2] lie in each pixel [side, side], or the mean of their amounts: NaN for none."""
     across, up = (points.T - bounds[0, :, None]) * (side / np.ptp(bounds, axis=0).clip(1e-300))[:, None]
     seen = (across >= 0) & (across <= side) & (up >= 0) & (up <= side)
-    pixels = up[seen].astype(np.intp).clip(max=side - 1) * side + across[seen].astype(np.intp).clip(
-        max=side - 1
-    )
+    rows, columns = (places[seen].astype(np.intp).clip(max=side - 1) for places in (up, across))
+    pixels = rows * side + columns
     result = np.bincount(pixels, minlength=side**2).astype(np.float64)
     if amounts is not None:
         result = np.bincount(pixels, amounts[seen], side**2) / np.where(result > 0, result, np.nan)
@@ -94,9 +93,8 @@ def draw_edges(ax: Any, mesh: Mesh, **style: Any) -> None:
     longest = np.linalg.norm(corners - np.roll(corners, 1, axis=0), axis=2).max(axis=0)
     heights = 2 * mesh.volumes / sides.prod() / longest.clip(1e-300)
     nodes = mesh.simplices.ravel()
-    room = np.bincount(nodes, heights.repeat(3), mesh.n_nodes) / np.bincount(nodes, None, mesh.n_nodes).clip(
-        1
-    )
+    counts = np.bincount(nodes, None, mesh.n_nodes).clip(1)
+    room = np.bincount(nodes, heights.repeat(3), mesh.n_nodes) / counts
     wanted = (30 * room[mesh.edges].min(axis=1)).clip(0.01, 0.25)
     widths = np.maximum(look["linewidth"], 2 ** ((3 * np.log2(wanted)).round() / 3))
     for width in np.unique(widths):
@@ -115,9 +113,8 @@ def along(mesh: Mesh) -> Ints:
     cells = np.take_along_axis(mesh.simplices, mesh.points[mesh.simplices, 0].argsort(axis=1), axis=1)
     left, right = cells[mesh.points[cells[:, 0], 0].argsort()].T
     ends = np.append(right[:-1] != left[1:], True)
-    return np.column_stack([left, right, np.full_like(left, -1)])[np.column_stack([left >= 0, ends, ends])][
-        :-1
-    ]
+    nodes = np.column_stack([left, right, np.full_like(left, -1)])
+    return nodes[np.column_stack([left >= 0, ends, ends])][:-1]
 
 
 def picked(values: Floats, nodes: Ints) -> Floats:

@@ -94,9 +94,8 @@ def _cell_shades(mesh: Mesh, points: Floats | None, color: Any) -> tuple[ScalarM
         check_choice(color, "color", ("occupancy", "quality"))
         if points is None:
             raise ValueError('color="occupancy" needs the points x')
-        values = np.bincount(cells_and_pairs(mesh, points)[0] + 1, minlength=mesh.n_cells + 1)[1:].astype(
-            float
-        )
+        cells = cells_and_pairs(mesh, points)[0]
+        values = np.bincount(cells[cells >= 0], minlength=mesh.n_cells).astype(float)
         norm, name = Normalize(0), "points in the cell"
     shades = ScalarMappable(norm, VALUE_MAP)
     shades.set_array(values)
@@ -138,13 +137,8 @@ def _draw_triangles(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> 
             picture = marks.picked(values.data, cells).reshape(marks.PIXELS, -1)
             marks.draw_image(ax, picture, mesh.bounds, **look)
     if shades is None or mesh.n_cells <= _MAX_POLYGONS:
-        marks.draw_edges(
-            ax,
-            mesh,
-            **{}
-            if shades is None
-            else {"color": "0.6", "linewidth": 0.6 * marks.edge_width(len(mesh.edges))},
-        )
+        light = {"color": "0.6", "linewidth": 0.6 * marks.edge_width(len(mesh.edges))}
+        marks.draw_edges(ax, mesh, **{} if shades is None else light)
     frame(ax, mesh.bounds)
     return mesh.points
 

@@ -21,10 +21,8 @@ def test_generators_are_seeded(name):
 
 def test_perlin_is_the_sum_over_the_lattice():
     rng = np.random.default_rng(0)
-    gradients, x = (
-        rng.normal(size=(2, 5, 5, 2)),
-        np.append(rng.uniform(-1, 1, (2, 50, 2)), np.ones((2, 1, 2)), axis=1),
-    )
+    gradients = rng.normal(size=(2, 5, 5, 2))
+    x = np.append(rng.uniform(-1, 1, (2, 50, 2)), np.ones((2, 1, 2)), axis=1)
     expected = 0
     for (frequency, weight), i, j in itertools.product(((0.5, 1), (1, 0.5), (2, 0.25)), range(5), range(5)):
         t = (1 - np.abs(offset := frequency * x - (i - 2, j - 2))).clip(0)

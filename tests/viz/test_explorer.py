@@ -134,10 +134,8 @@ def test_held_out_errors_follow_between_events():
     hand.slide("smoothing", 0.6)
     for _ in range(13):
         hand.explorer.tick()
-    test, (sizes, errors) = (
-        hand.explorer.state.setting.data.held_out,
-        hand.explorer.error_panel.curve.get_data(),
-    )
+    test = hand.explorer.state.setting.data.held_out
+    sizes, errors = hand.explorer.error_panel.curve.get_data()
     mesh = lagtri.meshing.multiscale(hand.x, sizes[4])
     model = lagtri.LagRegressor(sizes[4], hand.explorer.model.smoothing, start=mesh).fit(
         hand.x[~test], hand.y[~test]

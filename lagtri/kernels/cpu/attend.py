@@ -74,30 +74,18 @@ def _attend_heads(
 ) -> None:
     _, tokens, heads, width = out.shape
     pitch, room = heads * width, np.zeros(most + 2 * _ROOM, out.dtype)
-    queries, keys, values = (
-        pointer_to(operands[0], out.dtype),
-        pointer_to(operands[1], out.dtype),
-        pointer_to(operands[2], out.dtype),
-    )
+    factor, single = out.dtype.type(scale), out.itemsize == 4
+    queries = pointer_to(operands[0], out.dtype)
+    keys = pointer_to(operands[1], out.dtype)
+    values = pointer_to(operands[2], out.dtype)
     for unit in range(start, stop):
         task, head = unit // heads, unit % heads
         own, weights = task * n * pitch + head * width, address(room)
         for token in range(task * tokens, (task + 1) * tokens):
             at, row = token * pitch + head * width, shift(pointer_to(operands[3], np.int32), token * most)
             query, total = load(size, shift(queries, at)), filled(size, out.dtype.type(0))
-            for j in range(
-                _weigh(
-                    size,
-                    query,
-                    shift(keys, own),
-                    pitch,
-                    row,
-                    most,
-                    out.dtype.type(scale),
-                    out.itemsize == 4,
-                    weights,
-                )
-            ):
+            count = _weigh(size, query, shift(keys, own), pitch, row, most, factor, single, weights)
+            for j in range(count):
                 total = plus_scaled(total, weights[j], load(size, shift(values, own + row[j] * pitch)))
             store(shift(address(out), at), total)
 
@@ -116,20 +104,16 @@ def _backward_heads(
 ) -> None:
     (_, tokens, heads, width), n, dtype = to_queries.shape, to_keys.shape[1], to_keys.dtype
     pitch, room, factor = heads * width, np.zeros(2 * most + 2 * _ROOM, dtype), dtype.type(scale)
-    queries, keys, values = (
-        pointer_to(operands[0], dtype),
-        pointer_to(operands[1], dtype),
-        pointer_to(operands[2], dtype),
-    )
+    queries = pointer_to(operands[0], dtype)
+    keys = pointer_to(operands[1], dtype)
+    values = pointer_to(operands[2], dtype)
     for unit in range(start, stop):
         task, head = unit // heads, unit % heads
         own, pulls, weights = task * n * pitch + head * width, address(room), shift(address(room), most)
         for token in range(task * tokens, (task + 1) * tokens):
             at, row = token * pitch + head * width, shift(pointer_to(operands[3], np.int32), token * most)
-            query, grad = (
-                load(size, shift(queries, at)),
-                load(size, shift(pointer_to(operands[4], dtype), at)),
-            )
+            query = load(size, shift(queries, at))
+            grad = load(size, shift(pointer_to(operands[4], dtype), at))
             count = _weigh(
                 size, query, shift(keys, own), pitch, row, most, factor, to_keys.itemsize == 4, weights
             )
@@ -154,10 +138,8 @@ def _split(queries: Operand, index: Operand) -> tuple[int, int, Size]:
 
 def attend(queries: Operand, keys: Operand, values: Operand, index: Operand, scale: float) -> NDArray:
     """out[b, t, h] = the sum over j in index[b, t] of softmax(scale * query . key[j]) * value[j]."""
-    out, operands = (
-        np.empty(queries.shape, stored_as(queries.dtype)),
-        tuple(map(location, (queries, keys, values, index))),
-    )
+    out = np.empty(queries.shape, stored_as(queries.dtype))
+    operands = tuple(map(location, (queries, keys, values, index)))
     over_rows(_attend_heads, *_split(queries, index), operands, keys.shape[1], index.shape[2], scale, out)
     return out
 

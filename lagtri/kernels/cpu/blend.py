@@ -98,11 +98,9 @@ def _blend_wide_rows(
         for c in range(channels):
             sums[c] = 0
         for at in range(row * width, (row + 1) * width):
-            values, factor, is_real = (
-                shift(pointer_to(table, out.dtype), nodes[at] * channels),
-                weights[at],
-                nodes[at] >= 0,
-            )
+            values = shift(pointer_to(table, out.dtype), nodes[at] * channels)
+            factor = weights[at]
+            is_real = nodes[at] >= 0
             for c in range(channels):
                 sums[c] += factor * (widen(values[c]) if is_real else np.float32(0))
         for c in range(channels):

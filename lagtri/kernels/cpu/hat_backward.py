@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from ..._jit import Pointer, address, inline, kernel, pointer_to, shift
 from .halves import rounded, sum_dtype, widen
-from .hat_search import CHUNK
 from .hat_slabs import PACK_FROM, PAD, aligned, pack, plan, search_block
 from .memory import Operand, Strided, location, stored_as, strided
 from .threads import summed_in_parts, thread_count
@@ -98,17 +97,13 @@ def _backward_rows(
     cell_room, real_room = np.empty(span * step, np.int32), np.empty(3 * span * step, to_x.dtype)
     room = np.empty((block + packs * group * n) * lanes + 16, to_table.dtype)
     for first in range(start, stop, block):
-        count, cells, shares, items = (
-            min(block, stop - first),
-            address(cell_room),
-            address(real_room),
-            aligned(room),
-        )
-        widths, dots, spare = (
-            shift(shares, span * step),
-            shift(shares, 2 * span * step),
-            shift(items, block * lanes),
-        )
+        count = min(block, stop - first)
+        cells = address(cell_room)
+        shares = address(real_room)
+        items = aligned(room)
+        widths = shift(shares, span * step)
+        dots = shift(shares, 2 * span * step)
+        spare = shift(items, block * lanes)
         own = pointer_to(knots, to_x.dtype)
         search_block(x, first, count, first_feature, last_feature, own, n, rule, step, cells, shares, widths)
         for at in range(span * step if needs_dots else 0):
@@ -158,26 +153,14 @@ def hat_backward(
     """The gradients to x, knots and table that go with `rows` to the blend. One not `wanted` has no rows."""
     count, (features, n, channels) = x.shape[0], table.shape
     dtype, geometry = stored_as(table.dtype), stored_as(knots.dtype)
-    size, block, group, work = plan(features, n, channels, dtype.itemsize)
-    block = min(block, -(-count // CHUNK) * CHUNK or CHUNK)
+    size, block, group, work = plan(count, features, n, channels, dtype.itemsize)
     to_x = np.empty((count * wanted[0], features), geometry)
     sums = (
         np.zeros((features * wanted[1], n), geometry),
         np.zeros((features * wanted[2], n, channels), sum_dtype(dtype)),
     )
-    args = (
-        size,
-        block,
-        group,
-        strided(x),
-        location(knots),
-        (features, n, channels),
-        rule,
-        location(table),
-        strided(rows),
-        dtype,
-        to_x,
-    )
+    args: tuple = size, block, group, strided(x), location(knots), (features, n, channels), rule
+    args += location(table), strided(rows), dtype, to_x
     threads = thread_count(count * work + sums[1].size // 16)
     copies = min(threads, 1 + count // (8 * n))
     summed_in_parts(_backward_rows, count, copies, features, min(threads // copies, features), args, sums)

@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from ..._jit import Pointer, address, inline, kernel, pointer_to, shift
 from .halves import put, sum_dtype
-from .hat_search import CHUNK, checked
+from .hat_search import checked
 from .hat_slabs import PACK_FROM, PAD, aligned, pack, plan, search_block
 from .memory import Operand, Strided, location, stored_as, strided
 from .threads import run_tasks, thread_count
@@ -59,12 +59,10 @@ def _blend_rows(
     cell_room, real_room = np.empty(features * step, np.int32), np.empty(2 * features * step, geometry)
     room = np.empty((block + packs * group * n) * lanes + 16, summed)
     for first in range(start, stop, block):
-        count, cells, shares, sums = (
-            min(block, stop - first),
-            address(cell_room),
-            address(real_room),
-            aligned(room),
-        )
+        count = min(block, stop - first)
+        cells = address(cell_room)
+        shares = address(real_room)
+        sums = aligned(room)
         own = pointer_to(knots, geometry)
         search_block(
             x, first, count, 0, features, own, n, rule, step, cells, shares, shift(shares, features * step)
@@ -75,11 +73,9 @@ def _blend_rows(
             for at in range(count * lanes):
                 sums[at] = 0
             for low in range(0, features, group):
-                width, own_cells, own_shares = (
-                    min(group, features - low),
-                    shift(cells, low * step),
-                    shift(shares, low * step),
-                )
+                width = min(group, features - low)
+                own_cells = shift(cells, low * step)
+                own_shares = shift(shares, low * step)
                 if packs:
                     slab = pack(
                         size, values, channels, low * n, (low + width) * n, shift(sums, block * lanes)
@@ -96,14 +92,14 @@ def hat_blend(x: Operand, knots: Operand, rule: int, table: Operand) -> NDArray:
     """out[q] = the sum over f of the rows of table[f], blended at x[q, f]."""
     rows, (features, n, channels) = x.shape[0], table.shape
     out = np.empty((rows, channels), stored_as(table.dtype))
-    size, block, group, work = plan(features, n, channels, out.itemsize)
-    block = min(block, -(-rows // CHUNK) * CHUNK or CHUNK)
+    size, block, group, work = plan(rows, features, n, channels, out.itemsize)
     args: tuple = size, block, group, strided(x), checked(knots), (features, n), stored_as(knots.dtype), rule
     args += location(table), sum_dtype(out.dtype), out
     threads = thread_count(rows * work)
     if threads == 1:
         _blend_rows(0, rows, *args)
         return out
+    # `over_rows` would cut ranges shorter than a block, each of which loads every slab again.
     parts = threads * min(4, 1 + rows // (2 * block * threads))
     run_tasks(lambda i: _blend_rows(i * rows // parts, (i + 1) * rows // parts, *args), parts, threads)
     return out

@@ -38,11 +38,9 @@ def _cells_of(values: Vector, knots: Pointer, n: int) -> tuple[Vector, Vector, V
         lows, highs = filled(_SIZE, knots[0]), filled(_SIZE, knots[1])
         for k in range(1, n - 1):
             past = values >= knots[k]
-            cells, lows, highs = (
-                where(past, k, cells),
-                where(past, knots[k], lows),
-                where(past, knots[k + 1], highs),
-            )
+            cells = where(past, k, cells)
+            lows = where(past, knots[k], lows)
+            highs = where(past, knots[k + 1], highs)
         return cells, lows, highs
     left = n - 1
     while left > 1:

@@ -31,13 +31,14 @@ class _Plan(NamedTuple):
 
 
 @lru_cache(256)
-def plan(features: int, n: int, channels: int, itemsize: int) -> _Plan:
+def plan(rows: int, features: int, n: int, channels: int, itemsize: int) -> _Plan:
     itemsize = max(itemsize, 4)
     bits = min(channels, _VECTOR_BYTES // itemsize).bit_length()
     lanes = 1 << bits - 1
     group = min(max(_SLAB_BYTES // (n * lanes * itemsize), _MIN_GROUP), _MAX_GROUP)
     block = min(max(_MIN_BLOCK, n * lanes // 4), _MAX_BLOCK, max(_BLOCK_ITEMS // features, CHUNK))
-    return _Plan((0,) * bits, block // CHUNK * CHUNK, group, features * (1 + channels // 64))
+    chunks = min(block // CHUNK, -(-rows // CHUNK) or 1)
+    return _Plan((0,) * bits, chunks * CHUNK, group, features * (1 + channels // 64))
 
 
 @inline

@@ -29,10 +29,8 @@ def _slope_rows(
     d = len(axes)
     records, vector = section(pointer_to(locator, np.int64), layout.RECORDS), stack(MAX_DIM, np.float64)
     for row in range(start, stop):
-        source, result = (
-            shift(pointer_to(change, dtype), row * (d + transposed)),
-            shift(address(out), row * out.shape[1]),
-        )
+        source = shift(pointer_to(change, dtype), row * (d + transposed))
+        result = shift(address(out), row * out.shape[1])
         where = pointer_to(place, np.int64)[row]
         if where < 0:
             for k in range(out.shape[1]):

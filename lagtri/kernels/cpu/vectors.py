@@ -95,10 +95,8 @@ def _define(function: Callable[..., Any], on_floats: str, on_integers: str) -> N
     @lower_builtin(function, _Vector, types.Any)
     def _lower(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         left, right = signature.args
-        operands, is_float = (
-            (args[0], _spread(context, builder, args[1], right, left)),
-            left.item in types.real_domain,
-        )
+        operands = (args[0], _spread(context, builder, args[1], right, left))
+        is_float = left.item in types.real_domain
         if compares:
             return (builder.fcmp_ordered if is_float else builder.icmp_signed)(on_floats, *operands)
         return getattr(builder, on_floats if is_float else on_integers)(*operands)

@@ -114,10 +114,8 @@ def _advance(axes: Axes, frame: Pointer) -> bool:
 def centre_seeds(start: int, stop: int, axes: Axes, locator: Ints, steps: int) -> None:
     """Walk a locator's seeds to the cells at their buckets' centres, in some layers of the first axis."""
     d = len(axes)
-    header, seeds = (
-        view(address(locator), np.float64),
-        view(section(address(locator), layout.SEEDS), np.int32),
-    )
+    header = view(address(locator), np.float64)
+    seeds = view(section(address(locator), layout.SEEDS), np.int32)
     points, weights = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
     cells, homes = stack(BLOCK, np.int32), stack(BLOCK, np.int32)
     # The grids on the way down: each one's next bucket, and per axis its corner, bucket size, side and index.

@@ -40,12 +40,11 @@ def _composed_backward(
     weights = _weights(queries, keys, index, scale)
     pulls = scale * _through_softmax(weights, _dots(grad, values, index))
     starts = torch.arange(index.shape[0], device=index.device)[:, None, None] * keys.shape[1]
+    rows = (starts + index.clamp_min(0)).flatten()
 
     def scattered(parts: Tensor) -> Tensor:
         sums = torch.zeros_like(keys).flatten(0, 1)
-        return sums.index_add(0, (starts + index.clamp_min(0)).flatten(), parts.flatten(0, 2)).view(
-            keys.shape
-        )
+        return sums.index_add(0, rows, parts.flatten(0, 2)).view(keys.shape)
 
     return (
         (pulls * _gathered(keys, index)).sum(dim=2),

@@ -184,11 +184,8 @@ def _batched_backward(
     to_x, *rest = _composed_backward(
         *_as_features(size, dims, x, knots), rule, stacked(table, dims[3], size), rows, wanted, size
     )
-    return (to_x.unflatten(1, (size, features)), *(t.unflatten(0, (size, len(t) // size)) for t in rest)), (
-        1,
-        0,
-        0,
-    )
+    rest = [sums.unflatten(0, (size, len(sums) // size)) for sums in rest]
+    return (to_x.unflatten(1, (size, features)), *rest), (1, 0, 0)
 
 
 hat_pairs = define(

@@ -121,10 +121,8 @@ def attend_backward_kernel(
     BLOCK: tl.constexpr,
 ) -> None:
     token, mask, own, first = _places(count, tokens, n, HEADS, WIDTH, BLOCK)
-    query, grad = (
-        tl.load(queries + own, mask[:, None], other=0.0),
-        tl.load(grads + own, mask[:, None], other=0.0),
-    )
+    query = tl.load(queries + own, mask[:, None], other=0.0)
+    grad = tl.load(grads + own, mask[:, None], other=0.0)
     scale, slots = tl.full((), SCALE, query.dtype), index + token * most
     query *= scale
     out, top, total = _attend(slots, most, mask, query, keys, values, first, HEADS * WIDTH)
@@ -143,24 +141,10 @@ def _launch(
     kernel: Any, queries: Tensor, keys: Tensor, values: Tensor, index: Tensor, scale: float, *rest: Tensor
 ) -> None:
     tasks, tokens, heads, width = queries.shape
-    block, sizes = (
-        max(1, min(_TILE_BYTES // (width * queries.itemsize), 128)),
-        (tokens, keys.shape[1], index.shape[2]),
-    )
-    launch(
-        kernel,
-        tasks * tokens * heads,
-        block,
-        queries,
-        keys,
-        values,
-        index,
-        *rest,
-        *sizes,
-        SCALE=scale,
-        HEADS=heads,
-        WIDTH=width,
-    )
+    block = max(1, min(_TILE_BYTES // (width * queries.itemsize), 128))
+    sizes = (tokens, keys.shape[1], index.shape[2])
+    operands = queries, keys, values, index, *rest, *sizes
+    launch(kernel, tasks * tokens * heads, block, *operands, SCALE=scale, HEADS=heads, WIDTH=width)
 
 
 def attend(queries: Tensor, keys: Tensor, values: Tensor, index: Tensor, scale: float) -> Tensor:

@@ -170,11 +170,8 @@ def _tiling(index: Tensor, matrix: Tensor) -> tuple[int, dict[str, Any]]:
     """Rows of a program, and the constants that the three kernels take."""
     channels = matrix.shape[1]
     tile = min(triton.next_power_of_2(max(channels, 1)), _MAX_TILE)
-    return min(_TILE_BYTES // (tile * max(matrix.itemsize, 4)), THREADS), {
-        "WIDTH": index.shape[1],
-        "CHANNELS": channels,
-        "TILE": tile,
-    }
+    block = min(_TILE_BYTES // (tile * max(matrix.itemsize, 4)), THREADS)
+    return block, {"WIDTH": index.shape[1], "CHANNELS": channels, "TILE": tile}
 
 
 def blend(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:

@@ -122,11 +122,8 @@ def _tiling(knots: Tensor, rule: int, table: Tensor) -> tuple[int, dict[str, Any
     tile = min(triton.next_power_of_2(channels), _MAX_TILE)
     searches = min(_TILE_BYTES // (tile * max(table.itemsize, 4)), _MAX_SEARCHES)
     group = min(triton.next_power_of_2(features), _MAX_GROUP, searches)
-    return searches // group, search_constants(knots, rule) | {
-        "CHANNELS": channels,
-        "GROUP": group,
-        "TILE": tile,
-    }
+    constants = {"CHANNELS": channels, "GROUP": group, "TILE": tile}
+    return searches // group, search_constants(knots, rule) | constants
 
 
 def prefers_product(count: int, n: int, channels: int) -> bool:
@@ -160,10 +157,8 @@ def hat_backward(
     count, (features, n, channels), summed = len(x), table.shape, sum_dtype(table.dtype)
     by_product = wanted[2] and prefers_product(count, n, channels)
     copies = 1 if by_product else spread_copies(table.numel(), count // n)
-    to_x, to_knots = (
-        x.new_empty((count * wanted[0], features)),
-        knots.new_zeros((copies, features * wanted[1], n)),
-    )
+    to_x = x.new_empty((count * wanted[0], features))
+    to_knots = knots.new_zeros((copies, features * wanted[1], n))
     to_table = table.new_zeros((copies, features * wanted[2], n, channels), dtype=summed)
     outputs = [
         t if on else None

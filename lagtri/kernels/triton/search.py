@@ -82,10 +82,8 @@ def _search_faces(
 ) -> tl.tuple:
     """The record of the face that holds the closest point, and its weights."""
     boxes, leaves = section(locator, FACE_BOXES), tl.load(locator + FACE_LEAVES).to(tl.int32)
-    n_cells, per_leaf = (
-        tl.load(locator + N_CELLS).to(tl.int32),
-        tl.load(locator + FACES_PER_LEAF).to(tl.int32),
-    )
+    n_cells = tl.load(locator + N_CELLS).to(tl.int32)
+    per_leaf = tl.load(locator + FACES_PER_LEAF).to(tl.int32)
     best, trail = tl.full(mask.shape, -1, tl.int32), tl.zeros(mask.shape, tl.int32)
     reach = tl.full(mask.shape, float("inf"), tl.float64)
     node = tl.where(mask & (leaves > 0), 1, 0)

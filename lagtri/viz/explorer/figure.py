@@ -16,9 +16,8 @@ class LayeredFigure(Figure):
     """
 
     explorer: Any = None  # the figure keeps it alive, since matplotlib's callbacks do not
-    prepare: Callable[[], list[Artist]] | None = (
-        None  # brings the changing artists up to date, and gives them
-    )
+    # It brings the changing artists up to date, and gives them.
+    prepare: Callable[[], list[Artist]] | None = None
     _still: tuple[Any, Any] = (None, None)
 
     def forget_background(self) -> None:

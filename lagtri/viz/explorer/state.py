@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,6 +11,7 @@ import pandas as pd
 from sklearn.base import clone
 
 from ... import datasets
+from ..._columns import names_of
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh, RefinedMesh, multiscale, refine
 from ...meshing.duplicates import held_out_fifth
@@ -43,14 +45,7 @@ def own_data(x: Any, y: Any, name: str = OWN) -> Data:
     points, targets = rows_of(x, y, dim, 1, 0)
     labels = [*input_names(x, dim), str(y.columns[0]) if hasattr(y, "columns") else name_of(y, "y")]
     held_out = held_out_fifth(np.column_stack([points, targets]), 0)
-    return Data(
-        name,
-        points,
-        targets,
-        labels,
-        isinstance(next(iter(getattr(x, "columns", [getattr(x, "name", None)]))), str),
-        held_out,
-    )
+    return Data(name, points, targets, labels, bool(names_of(x)), held_out)
 
 
 def paper_data(name: str) -> Data:
@@ -154,11 +149,8 @@ class State:
 
     def _adopt(self, new: Setting) -> None:
         old, self.setting, self.error = self.setting, new, None
-        if old.data is not new.data or (old.smoothing, old.noise, old.landmarks) != (
-            new.smoothing,
-            new.noise,
-            new.landmarks,
-        ):
+        curve = attrgetter("smoothing", "noise", "landmarks")
+        if old.data is not new.data or curve(old) != curve(new):
             self.errors = {}
 
     def _change(self, gesture: Any, new: Setting) -> None:
@@ -217,10 +209,8 @@ class State:
         setting = self.setting
         model = setting.fitted(LagRegressor())
         first, *later = (stage.mesh for stage in model.path_)
-        landmarks, chosen = (
-            (first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh))),
-            model.terms_[0][0],
-        )
+        landmarks = (first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh)))
+        chosen = model.terms_[0][0]
         if chosen.n_nodes <= max(_EDITED_NODES, landmarks[-1].n_nodes):
             landmarks = *(mesh for mesh in landmarks if mesh.n_nodes < chosen.n_nodes), chosen
         manual = replace(setting, mesh=landmarks[-1], landmarks=landmarks, automatic=None)

@@ -11,13 +11,13 @@ import pandas as pd
 import torch
 from torch import distributed
 
-from . import scattered
-from ._console import say
-from ._table_jobs import beside_inputs, complete_rows, read_rows
-from .scattered.heat import CASES
-from .scattered.interpolator import Interpolator
-from .scattered.tasks import Source
-from .tables import read_labels
+from .. import scattered
+from ..scattered.heat import CASES
+from ..scattered.interpolator import Interpolator
+from ..scattered.tasks import Source
+from ..tables import read_labels
+from .console import say
+from .rows import beside_inputs, complete_rows, read_rows
 
 _GENERATORS: dict[str, Any] = {"perlin": scattered.perlin, "d10": scattered.d10, "mathit": scattered.mathit}
 _GENERATORS |= {f"tfrd-{case}": partial(scattered.tfrd, case=case) for case in CASES}
@@ -63,8 +63,8 @@ def sources(
             "a model learns from many fields: give several tables, or --field. For one, use `lagtri fit`"
         )
     held_out = {key: fields.pop(key) for key in list(fields)[4::5] or list(fields)[-1:]}
-    tasks_of = partial(scattered.from_fields, targets=_TARGETS, **cut)
-    return tasks_of(fields), tasks_of(held_out)
+    train, test = (scattered.from_fields(part, targets=_TARGETS, **cut) for part in (fields, held_out))
+    return train, test
 
 
 @contextmanager
@@ -93,10 +93,8 @@ def train_and_report(
 ) -> None:
     tasks = test(_TEST_TASKS, 1)
     torch.manual_seed(options["seed"])
-    dims, given = (
-        (tasks.x_obs.shape[2], tasks.y_obs.shape[2]),
-        {k: v for k, v in shape.items() if v is not None},
-    )
+    dims = (tasks.x_obs.shape[2], tasks.y_obs.shape[2])
+    given = {k: v for k, v in shape.items() if v is not None}
     if kind == "niert" and "neighbors" in given:
         raise ValueError("NIERT attends to all points: --neighbors is for the other models")
     model = (scattered.NIERT if kind == "niert" else partial(scattered.HINT, kernel=kind == "kernel"))(

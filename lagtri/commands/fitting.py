@@ -8,38 +8,16 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score, root_mean_squared_error
 
-from ._console import column_names, say
-from .kernels.arrays import cells_and_pairs
-from .meshing.inputs import check_choice
-from .regression import LagRegressor
-from .regression.search import PILOT_DIMS
-from .tables import list_columns, read_columns
-from .tables.cells import positions_of, refuse_cells
-from .tables.write import ENDINGS
+from ..kernels.arrays import cells_and_pairs
+from ..regression import LagRegressor
+from ..regression.search import PILOT_DIMS
+from ..tables import list_columns
+from ..tables.cells import positions_of, refuse_cells
+from .console import column_names, say
+from .rows import beside_inputs
 
 _MAX_GRID_POINTS = 20_000_000
 _SHOWN_TARGETS = 8
-
-
-def read_rows(path: Path, names: list[str], decimal: str | None, every_row: bool = False) -> pd.DataFrame:
-    check_choice(decimal or ".", "--decimal", (".", ","))
-    return read_columns(path, names, decimal, every_row)
-
-
-def _report_missing(table: pd.DataFrame, what: str) -> None:
-    missing = table.index[table.isna().any(axis=1)]
-    if len(missing):
-        rows = f"{len(missing):,} of {len(table):,} rows"
-        say(f"{what} {rows} with missing values, first at {table.index.name} {missing[0]}")
-
-
-def complete_rows(path: Path, names: list[str], decimal: str | None) -> pd.DataFrame:
-    table = read_rows(path, names, decimal)
-    complete = table.dropna()
-    if complete.empty:
-        raise ValueError(f"{path} has no row with a number in each of {', '.join(map(repr, table.columns))}")
-    _report_missing(table, "left out")
-    return complete
 
 
 def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> list[str]:
@@ -59,11 +37,6 @@ def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> li
             f"the explorer takes one or two inputs and one target, not {len(inputs)} and {len(targets)}"
         )
     return inputs + targets
-
-
-def check_model_path(path: Path | None) -> None:
-    if path and path.suffix.lower() in ENDINGS:
-        raise ValueError(f"--out is a model, but {path} is named like a table: try {path.stem}.lagtri")
 
 
 def weight_column(table: pd.DataFrame) -> np.ndarray:
@@ -104,7 +77,7 @@ def fit_and_report(
         model.save(out)
         say(f"wrote {out}")
     if plot:
-        from .viz.report import write_fit_picture
+        from ..viz.report import write_fit_picture
 
         write_fit_picture(plot, model, x, target, f"{y.columns[0]}: held-out {errors[0]}")
         say(f"wrote {plot}")
@@ -152,10 +125,3 @@ def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: b
     targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
     names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]
     return beside_inputs(x, values, names)
-
-
-def beside_inputs(x: pd.DataFrame, values: np.ndarray, names: list[str]) -> pd.DataFrame:
-    _report_missing(x, "no prediction for")
-    if clash := set(names) & set(x):
-        raise ValueError(f"the input column {clash.pop()!r} has the name of an output: rename it")
-    return pd.concat([x, pd.DataFrame(values, x.index, names)], axis=1)

@@ -20,8 +20,8 @@ def plain_messages() -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.showwarning = lambda message, *_, **__: say(f"warning: {message}", err=True)
             yield
-    except (ValueError, OSError) as error:
-        say(f"error: {error}", err=True)
+    except (ValueError, OSError, MemoryError) as error:
+        say(f"error: {str(error) or 'out of memory'}", err=True)
         raise typer.Exit(1) from None
 
 
@@ -49,6 +49,6 @@ def check_outputs(inputs: Sequence[Path | None], out: Path | None, plot: Path | 
                 )
         taken.append(path)
     if plot:
-        from .viz.report import picture_format
+        from ..viz.report import picture_format
 
         picture_format(plot)
