@@ -1,7 +1,7 @@
 """Make Numba compile in about half the time, by leaving out work that lagtri's kernels do not need.
 
-This is the only file that uses Numba's private API. It only overrides hooks, so if a release renames one,
-Numba's own version runs instead.
+This goes deep into Numba's private API. But it only overrides hooks, so if a release renames one, Numba's
+own version runs instead.
 """
 
 import copy

@@ -1,4 +1,4 @@
-"""Write files so that a failure never harms the one that is there."""
+"""Check files, and write them so that a failure never harms the one that is there."""
 
 import os
 import secrets
@@ -6,6 +6,11 @@ import shutil
 from pathlib import Path
 
 FilePath = str | os.PathLike[str]
+
+
+def check_readable(path: FilePath) -> None:
+    """Python's errors for a missing or unreadable file are clearer than the parsers'."""
+    Path(path).open("rb").close()
 
 
 def write_atomically(path: FilePath, content: bytes) -> None:

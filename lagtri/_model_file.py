@@ -2,7 +2,6 @@
 
 import json
 import zlib
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import safetensors
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from ._files import FilePath, write_atomically
+from ._files import FilePath, check_readable, write_atomically
 
 VERSION = 1
 
@@ -31,7 +30,7 @@ def write_model(path: FilePath, description: dict[str, Any], arrays: dict[str, N
 
 
 def read_model(path: FilePath) -> tuple[dict[str, Any], dict[str, NDArray]]:
-    Path(path).open("rb").close()  # Python's errors for a missing or unreadable file are the clearer ones
+    check_readable(path)
     try:
         with safetensors.safe_open(path, "numpy") as file:
             metadata = file.metadata() or {}

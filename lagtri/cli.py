@@ -53,7 +53,13 @@ def fit(
         counts = jobs.weight_column(table) if weights else None
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
         jobs.fit_and_report(
-            given, wanted, counts, held_out_fifth(table.to_numpy(), seed), out, plot, **options
+            given,
+            wanted,
+            counts,
+            held_out_fifth(given.to_numpy(), wanted.to_numpy(), seed),
+            out,
+            plot,
+            **options,
         )
 
 

@@ -1,5 +1,6 @@
 import gzip
 import lzma
+from decimal import Decimal
 
 import numpy as np
 import pandas as pd
@@ -30,6 +31,11 @@ def read(tmp_path, content, name="table.csv", **options):
         "# x  depth\n  1.5  -1200\n  2    30.25\n",
         ",x,depth,\n0,1.5,-1200,\n1,2,30.25,\n",
         "x,depth\n1.5,-1200,\n2,30.25,\n",
+        'id,"site\nname",x,depth,note\n7,8,1.5,-1200,\n9,9,2,30.25,\n',
+        'x,depth,"z\n(m)"\n1.5,-1200,3\n2,30.25,6\n',
+        "x,depth,note\n1.5,-1200\n2,30.25,wet\n",
+        pytest.param("title\n" * 200 + "x,depth\n1.5,-1200\n2,30.25\n", id="long title"),
+        pytest.param(f"x,depth,wkt\n1.5,-1200,{'a' * 200_000}\n\n2,30.25,b\n", id="long cell"),
     ],
 )
 def test_every_spelling_gives_the_same_numbers(tmp_path, text):
@@ -40,6 +46,8 @@ def test_a_row_of_totals_is_not_data(tmp_path):
     rows = "x,depth\n" + "".join(f"{k},-{k}.5\n" for k in range(6))
     with pytest.warns(UserWarning, match="left out line 8, which is the sum"):
         assert [len(read(tmp_path, rows + last)) for last in ("15,-18", ",-18", "15,-17")] == [6, 6, 7]
+    with pytest.warns(UserWarning, match="and what follows"):
+        assert len(read(tmp_path, rows + "15,-18\n2.5,-3")) == 6
     assert len(read(tmp_path, rows + "15,-18", every_row=True)) == 7
 
 
@@ -78,6 +86,11 @@ def test_the_decimal_option_settles_doubt(tmp_path):
         ("x;depth;c\n1.234;2;0,5\n", "decimal point or a decimal comma"),
         ("id x depth q\n1 1 2 3\n2   4 5\n", "line 3 has 3 of 4 cells"),
         ('x,depth,n\n1,2,"a\nb"\n3,oops,k\n', "'oops' in line 4"),
+        ("x;depth\n1.200;3\n12.500;4\n950;5\n", "decimal point or a decimal comma"),
+        ("x\tdepth\tz\n1.200\t3\t1.234,5\n", "decimal point or a decimal comma"),
+        ("x,depth,z\n1,250.5,3\n4,2", "line 3 has 2 of 3 cells"),
+        ('"x"\t"depth"\t"z"\n"1"\t10\t20\tNA\n', "line 2 has more cells"),
+        ("x depth\nm m\n1 2\n", "'m' in line 2"),
         ("x;depth\n1.5;2,5\n", "is not a number"),
         ("x,depth\n1,2\n".encode("utf-16"), "not UTF-8"),
     ],
@@ -102,6 +115,7 @@ BINARY = {
     "plain.parquet": FRAME.to_parquet,
     "indexed.parquet": FRAME.set_index("X").to_parquet,
     "text.parquet": FRAME.astype("string").to_parquet,
+    "decimal.parquet": FRAME.assign(X=[Decimal("1.000"), Decimal("2.000")]).to_parquet,
     "fields.npy": lambda path: np.save(
         path, np.array([(-1200, 1), (np.nan, 2)], [("depth", ">f4"), ("x", "i2")])
     ),
@@ -163,3 +177,9 @@ def test_a_fit_does_not_guess_at_binary_columns(tmp_path):
         with pytest.raises(ValueError, match=cause):
             read_columns(tmp_path / name, ["x", "depth"])
     assert read_columns(tmp_path / "a.parquet", ["x"], ",").iat[0, 0] == 1.234
+
+
+def test_a_matrix_on_its_side_is_refused(tmp_path):
+    np.save(tmp_path / "a.npy", np.zeros((2, 200_000)))
+    with pytest.raises(ValueError, match="transpose"):
+        read_columns(tmp_path / "a.npy", ["0", "1"])

@@ -1,6 +1,7 @@
 """The work of `lagtri fit`, `demo` and `predict`."""
 
 import math
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,7 @@ import pandas as pd
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from ..kernels.arrays import cells_and_pairs
-from ..regression import LagRegressor
-from ..regression.search import PILOT_DIMS
+from ..regression import AdditiveWarning, LagRegressor
 from ..tables import list_columns
 from ..tables.cells import positions_of, refuse_cells
 from .console import column_names, say
@@ -55,10 +55,8 @@ def fit_and_report(
     **options: Any,
 ) -> None:
     target = y.iloc[:, 0] if y.shape[1] == 1 else y
-    additive = x.shape[1] > PILOT_DIMS and options["n_nodes"] is None
-    if additive:
-        say(f"{x.shape[1]} inputs: the fit is a sum of one function of each, and leaves out interactions")
-    model = LagRegressor(**options, additive=additive or "auto", verbose=True)
+    warnings.simplefilter("ignore", AdditiveWarning)
+    model = LagRegressor(**options, verbose=True)
     train, test = (None if weights is None else weights[rows] for rows in (~held_out, held_out))
     if weights is not None and not (weights[held_out].any() and weights[~held_out].any()):
         raise ValueError("too few rows have a positive weight to hold some out")
@@ -73,6 +71,8 @@ def fit_and_report(
     if out or plot:
         model.fit(x, target, weights).set_params(verbose=False)
         say(f"fitted all rows on {model.mesh_ or 'a mesh for each column'}")
+    if model.mesh_ is None:
+        say(f"{x.shape[1]} inputs: the fit is a sum of one function of each, and leaves out interactions")
     if out:
         model.save(out)
         say(f"wrote {out}")

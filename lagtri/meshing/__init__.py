@@ -1,7 +1,7 @@
 """Simplex meshes and the ways to make, refine, check, read and write them. Nothing here imports torch."""
 
 from .delaunay import DelaunayMesh, delaunay
-from .files import read, read_polygon, write
+from .files import read, read_polygon, read_values, write
 from .grid import grid
 from .history import History, RefinedMesh
 from .mesh import Mesh
@@ -27,6 +27,7 @@ __all__ = [
     "quality",
     "read",
     "read_polygon",
+    "read_values",
     "refine",
     "summary",
     "to_trimesh",

@@ -6,6 +6,7 @@ from .cell_search import mesh_rounding
 from .inputs import Floats, Ints, bounding_box
 
 _MIN_ROWS = 10
+_MOST_COPIES, _JITTER, _MANY_COPIES = 20, 0.01, 0.05  # of a row; of the range; as a share of the rows
 
 
 def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
@@ -36,8 +37,33 @@ def number_points(points: Floats) -> tuple[Ints, Ints]:
     return number_rows(groups[number, None])
 
 
-def held_out_fifth(rows: Floats, seed: int) -> np.ndarray:
-    """A mask [m]. Copies of a row stay together, or the error would be that on rows the fit has seen."""
+def row_tags(y: Floats) -> Floats:
+    """A number [m] that is the same for equal rows of y [m, c]."""
+    return y @ np.random.default_rng(0).uniform(1, 2, y.shape[1]) if y.shape[1] > 1 else y[:, 0]
+
+
+def copies_joined(x: Floats, tags: Floats) -> Floats:
+    """x [m, d], with near copies of a row moved to one place, if the table has many.
+
+    They are a few rows close together, which share a tag [m] that no other row has.
+    """
+    order = np.argsort(tags)
+    starts = np.flatnonzero(np.r_[True, np.diff(tags[order]) != 0])
+    sizes = np.diff(starts, append=len(x))
+    if (sizes - 1)[sizes <= _MOST_COPIES].sum() < _MANY_COPIES * len(x):
+        return x
+    low, high = (ends.reduceat(x[order], starts) for ends in (np.minimum, np.maximum))
+    are_copies = (sizes <= _MOST_COPIES) & (high - low <= _JITTER * np.ptp(x, axis=0)).all(axis=1)
+    if (sizes - 1)[are_copies].sum() < _MANY_COPIES * len(x):
+        return x
+    joined = x.copy()
+    joined[order[are_copies.repeat(sizes)]] = ((low + high) / 2)[are_copies].repeat(sizes[are_copies], axis=0)
+    return joined
+
+
+def held_out_fifth(x: Floats, y: Floats, seed: int) -> np.ndarray:
+    """A mask [m] for x [m, d] and y [m, c]. Copies stay together, or the error would be that on seen rows."""
+    rows = np.column_stack([copies_joined(x, tags := row_tags(y)), tags])
     number, distinct = number_rows(rows)
     if len(distinct) < _MIN_ROWS and len(rows) < 10 * _MIN_ROWS:
         raise ValueError(f"there are {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}")

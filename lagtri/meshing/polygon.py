@@ -1,6 +1,8 @@
 """Meshes of polygons."""
 
 import warnings
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,8 +51,9 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     shortest = 1024 * EPS * np.abs(first.bounds).max()
     if not ruppert.improve(mesh, corners, wanted, shortest, np.zeros(len(mesh.cells), np.int64)):
         warnings.warn(
-            f"{room:,} nodes are too few for good shapes on this polygon of {corners:,} corners, so some "
-            "triangles are thin. Ask for more nodes, or simplify the polygon",
+            f"{n_nodes or room:,} nodes are too few for good shapes on this polygon of {corners:,} corners, "
+            "so some triangles are thin. Simplify the polygon, or "
+            + ("leave the number out" if n_nodes else "ask for more"),
             stacklevel=2,
         )
     cells = mesh.cells[: mesh.made[CELLS]]
@@ -70,16 +73,23 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     return result
 
 
+def single_parts(geometry: Any) -> np.ndarray:
+    """Its planar polygons, lines and points."""
+    import shapely
+
+    parts = np.array([shapely.force_2d(geometry)])
+    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
+        parts = shapely.get_parts(parts)
+    return parts[~shapely.is_empty(parts)]
+
+
 def as_region(geometry: Any) -> Any:
     """One valid planar Polygon or MultiPolygon from a geometry, whose parts may touch or overlap."""
     import shapely
 
     if not isinstance(geometry, shapely.Geometry):
         raise TypeError(f"polygon must be a shapely Polygon or MultiPolygon, not {type(geometry).__name__}")
-    parts = np.array([shapely.force_2d(geometry)])
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts = shapely.get_parts(parts)
-    parts = parts[~shapely.is_empty(parts)]
+    parts = single_parts(geometry)
     if not len(parts):
         raise ValueError("the polygon is empty")
     if (count := len(as_points(shapely.get_coordinates(parts), "the polygon", item="corner"))) > _MAX_CORNERS:
@@ -96,12 +106,22 @@ def as_region(geometry: Any) -> Any:
     return whole if whole.is_valid else shapely.union_all(parts)
 
 
-def _triangulate(region: Any) -> Mesh:
-    """The polygon on its own corners."""
+def _corner_triangles(region: Any) -> np.ndarray:
+    """[t, 3, 2]. GEOS fails on about one polygon with many holes in a thousand, but seldom when turned."""
     import shapely
 
-    rings = shapely.get_coordinates(shapely.constrained_delaunay_triangles(region)).reshape(-1, 4, 2)
-    points = rings[:, :3].reshape(-1, 2)
+    for signs in ([1, 1], [-1, -1], [-1, 1], [1, -1]):
+        with suppress(shapely.errors.GEOSException):
+            triangles = shapely.constrained_delaunay_triangles(
+                shapely.transform(region, partial(np.multiply, signs))
+            )
+            return shapely.get_coordinates(triangles).reshape(-1, 4, 2)[:, :3] * signs
+    raise ValueError("shapely cannot triangulate this polygon: try shapely.set_precision or simplify")
+
+
+def _triangulate(region: Any) -> Mesh:
+    """The polygon on its own corners."""
+    points = _corner_triangles(region).reshape(-1, 2)
     number, first = number_rows(points)
     mesh = Mesh(points[first], number.reshape(-1, 3))
     if mesh._shapes.flat.any():  # between corners that lie in a line but for rounding

@@ -58,6 +58,7 @@ class LagEncoder(LearnedNodes):
         """
         check_tensor(x, "x")
         index, weight = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
+        self._look_at(x)
         index = index.long().clamp_min_(0)
         if x.ndim == 2:
             return index, weight

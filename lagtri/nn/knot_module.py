@@ -11,6 +11,7 @@ from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
 from ..meshing.inputs import as_array, as_floats, as_size
 from .knots import in_precision, quantiles, spread_apart, stretched
+from .reach import is_first_batch, warn_if_beyond
 from .shared import as_bits, as_rows, check_device, check_tensor, from_bits, resize
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
@@ -40,7 +41,8 @@ class KnotModule(nn.Module):
         self.n_nodes = self._as_node_count(n_nodes)
         self._key = "start_knots" if learn_knots else "knots"
         dtype = dtype or torch.get_default_dtype()
-        self._buffers[self._key] = self._even_knots(dtype).to(device or torch.get_default_device())
+        device = torch.get_default_device() if device is None else device
+        self._buffers[self._key] = self._even_knots(dtype).to(device)
         self.register_parameter("knot_stretch", None)
         if learn_knots:
             dtype = torch.promote_types(dtype, torch.float32)
@@ -126,6 +128,8 @@ class KnotModule(nn.Module):
             )
         check_device(x, knots, "the knots")
         rows = as_rows(x, self.in_features)
+        if is_first_batch(self, rows):
+            warn_if_beyond(rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
         dtype = torch.float64 if exact or torch.float64 in (x.dtype, knots.dtype) else torch.float32
         return (
             rows if x.dtype == dtype else rows.to(dtype),

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
-from ..kernels.ops.register import is_recording, read, require, untraced
+from ..kernels.ops.register import is_recording, keep_if_captured, read, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
 from ..meshing.inputs import Floats, Ints
@@ -103,7 +103,7 @@ class LearnedNodes(MeshModule):
         if is_recording(shift):
             stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
             require((shift == self._settled_tensor).all(), stale)
-            locator = self._locator_on(device)
+            keep_if_captured(locator := self._locator_on(device), self._settled_tensor)
         elif isinstance(shift, nn.Parameter):
             self.settle_nodes()
             locator = self._locator_on(device)

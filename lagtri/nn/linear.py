@@ -62,7 +62,9 @@ class LagLinear(LearnedNodes):
                 f"weight must have shape [{self.n_nodes}, out_features], but has {tuple(weight.shape)}"
             )
         locator, nodes = self._geometry(weight.device)
-        return evaluate(locator, nodes, self.in_features, weight, x, self._outside, self.sparse)
+        out = evaluate(locator, nodes, self.in_features, weight, x, self._outside, self.sparse)
+        self._look_at(x)
+        return out
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, out_features={self.out_features}" + ", sparse=True" * self.sparse

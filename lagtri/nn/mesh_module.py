@@ -13,6 +13,7 @@ from ..meshing import Mesh
 from ..meshing.inputs import Floats, Ints
 from ..meshing.mesh import check_mesh
 from .basis import locator_on
+from .reach import is_first_batch, warn_if_beyond
 from .shared import as_bits, from_bits, is_distributed, resize
 
 
@@ -72,6 +73,12 @@ class MeshModule(nn.Module):
         return (
             self.locator if device == self.locator.device else locator_on(self._mesh, self._outside, device)
         )
+
+    def _look_at(self, x: Tensor) -> None:
+        """At queries that have passed their checks."""
+        if is_first_batch(self, x):
+            low, high = self._mesh.bounds.copy()
+            warn_if_beyond(x.reshape(-1, self.in_features), low, high, "mesh: build one that covers x")
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training

@@ -1,6 +1,6 @@
 """Regression on a mesh by penalised least squares."""
 
+from .doubts import AdditiveWarning
 from .estimator import LagRegressor
-from .options import AdditiveWarning
 
 __all__ = ["AdditiveWarning", "LagRegressor"]

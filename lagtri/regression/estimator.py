@@ -17,6 +17,7 @@ from ..kernels.locator import layout
 from ..kernels.locator.build import locator_of
 from ..meshing import Mesh
 from ..meshing.inputs import MAX_COORDINATE, Floats, as_array, as_floats, as_weights, is_tensor
+from .doubts import warn_of_doubts
 from .fitting import fit_model
 from .model import Model, Stage, Term
 from .options import plan_for, rows_inside
@@ -32,7 +33,8 @@ _libraries = cache(ThreadpoolController)
 class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
     """A continuous, piecewise linear fit that is sharp where the target is, and smooth where there is noise.
 
-    It needs no tuning for 1 to 4 input columns. With more, it fits one function of each column and warns.
+    It needs no tuning for 1 to 4 input columns. With more, it fits one function of each column and warns,
+    unless there are 5 or 6 and a full mesh is clearly better.
     Beyond its mesh it predicts the value at the nearest point.
 
     Args:
@@ -113,6 +115,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # The systems are small, and the pools of NumPy's and SciPy's BLAS would spin against each other.
         with progress(self.verbose) as report, _libraries().limit(limits=1, user_api="blas"):
             result = fit_model(samples, plan, report)
+        warn_of_doubts(self.additive, samples, plan, len(result.model.terms))
 
         validate_data(self, X if hasattr(X, "columns") else points, skip_check_array=True)
         self._adopt(result.model, targets.ndim == 1, result.order, result.freedom)
@@ -149,6 +152,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """[q] or [q, c] at X [q, d]. A row with NaN gives NaN.
 
         `return_std` adds the standard error of that mean, which leaves out the noise of a new observation.
+        It grows with the distance beyond the mesh.
         """
         points = self._queries(X)
         mean = self._shaped(self._model.predict(points))
@@ -210,6 +214,11 @@ def restore(description: dict[str, Any], content: dict[str, Any]) -> LagRegresso
 
 
 def _as_numbers(data: Any, name: str, **options: Any) -> Floats:
+    dtypes = data.dtypes if hasattr(data, "columns") else [getattr(data, "dtype", None)]
+    if any(getattr(dtype, "kind", "") in ("m", "M") for dtype in dtypes):  # their unit varies between tables
+        raise TypeError(
+            f"{name} holds dates or durations: convert them to numbers, such as days since some date"
+        )
     data = as_array(data) if is_tensor(data) or np.ma.isMaskedArray(data) else data
     return check_array(data, dtype=np.float64, order="C", ensure_all_finite=False, input_name=name, **options)
 

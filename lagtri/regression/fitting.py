@@ -9,18 +9,21 @@ from ..meshing.inputs import Floats
 from .additive import additive_fit
 from .descent import Schedule, descend
 from .model import Model, Stage, Term
-from .noise import huber_band, local_medians
-from .samples import Samples
+from .noise import huber_band, local_medians, noise_bound
+from .samples import Fit, Samples
 from .search import Outcome, Settings, counted_mesh, search
 
 _ROBUST_PASSES = 10, 30  # on a mesh, and for the additive model
 _MANY_OUTPUTS = 8
+_ROWS_FOR_A_MESH = 500  # in five or six dimensions
+_CLEARLY_BETTER = 0.8
 
 
 class Plan(NamedTuple):
     settings: Settings
     schedule: Schedule | None  # None solves directly
     additive: bool
+    may_mesh: bool  # in place of the additive model, if that misses much
     robust: bool
 
 
@@ -56,13 +59,18 @@ def _standardised(samples: Samples) -> tuple[Samples, _Scale]:
     return samples._replace(y=standard), _Scale(mean * largest, axes)
 
 
+def _misses_much(fit: Fit, samples: Samples) -> bool:
+    """Whether the nearest row alone tells more than the fit."""
+    return len(samples.x) >= _ROWS_FOR_A_MESH and fit.score > noise_bound(samples)
+
+
 def _least_squares(given: Samples, plan: Plan, report: Report) -> Result:
     samples, scale = _standardised(given)
-    if plan.additive:
-        fits, path = additive_fit(samples, report), []
-    else:
+    fits, path = additive_fit(samples, report) if plan.additive else [], []
+    if not plan.additive or (plan.may_mesh and _misses_much(fits[0], samples)):
         outcome = _descend(samples, plan, report) if plan.schedule else search(samples, plan.settings, report)
-        fits, path, samples = [outcome.best], outcome.path, outcome.samples
+        if not fits or outcome.best.score < _CLEARLY_BETTER * fits[0].score:
+            fits, path, samples = [outcome.best], outcome.path, outcome.samples
     terms = [Term(fit.mesh, fit.values @ scale.axes + scale.mean / len(fits), fit.spread) for fit in fits]
     stages = [Stage(fit.mesh, fit.values @ scale.axes + scale.mean, 1 - fit.score) for fit in path]
 

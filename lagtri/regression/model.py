@@ -48,13 +48,23 @@ class Model(NamedTuple):
         return sum(rest, first)
 
     def standard_error(self, x: Floats) -> Floats:
-        """[q, d] -> [q, c]. Terms count as independent."""
-        variance = np.zeros((len(x), 1))
+        """[q, d] -> [q, c]. Terms count as independent.
+
+        Beyond the mesh, the function may change by its whole range again for each width of the mesh.
+        """
+        errors = np.zeros((len(x), 1))
         for term, part in self._parts(x):
             if term.spread is None:
                 raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
-            variance += arrays.interpolate(term.mesh, term.spread[:, None], part, "nearest") ** 2
-        return np.sqrt(variance) * self.noise
+            mesh = term.mesh
+            both = arrays.interpolate(mesh, np.column_stack([term.spread, mesh.points]), part, "nearest")
+            distances = np.linalg.norm(
+                (part - both[:, 1:]) / np.ptp(mesh.bounds, axis=0), axis=1, keepdims=True
+            )
+            errors = np.hypot(
+                errors, np.hypot(both[:, :1] * self.noise, distances * np.ptp(term.values, axis=0))
+            )
+        return errors
 
     def slopes(self, x: Floats) -> Floats:
         """[q, d] -> [q, c, d]."""

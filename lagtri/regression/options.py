@@ -19,10 +19,6 @@ from .search import PILOT_DIMS, Settings
 MAX_NODES = 1_000_000, 500_000, 30_000, 12_000, 8000, 5000
 
 
-class AdditiveWarning(UserWarning):
-    """The fit leaves out interactions between columns."""
-
-
 def _is_auto(value: Any) -> bool:
     return isinstance(value, str) and value == "auto"
 
@@ -99,13 +95,8 @@ def plan_for(given: dict[str, Any], dim: int) -> Plan:
         )
     elif dim > MAX_COLUMNS:
         raise ValueError(f"too many columns: X has {dim:,}, and the limit is {MAX_COLUMNS:,}")
-    elif _is_auto(given["additive"]):
-        message = (
-            f"X has {dim} columns, more than a full mesh serves well ({PILOT_DIMS}). The fit is a sum of one "
-            "function of each column, and leaves out interactions. Pass additive=True to accept that"
-        )
-        warnings.warn(message, AdditiveWarning, stacklevel=3)
-    return Plan(settings, schedule, bool(additive), given["loss"] == "huber")
+    may_mesh = _is_auto(given["additive"]) and dim <= MAX_DIM
+    return Plan(settings, schedule, bool(additive), may_mesh, given["loss"] == "huber")
 
 
 def rows_inside(samples: Samples, start: Mesh | None) -> Samples:

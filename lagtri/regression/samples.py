@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..meshing import Mesh
-from ..meshing.duplicates import number_rows
+from ..meshing.duplicates import copies_joined, number_rows, row_tags
 from ..meshing.inputs import Floats, bounding_box, data_scales
 from ..meshing.multiscale import roomy_box
 
@@ -73,7 +73,7 @@ def independent_samples(x: Floats, y: Floats, weights: Floats) -> Samples:
     relative = weights / weights.max()
     if len(x) > _MERGED_ROWS:
         return Samples(x, y, relative / relative.mean())
-    tags = y @ np.random.default_rng(0).uniform(1, 2, y.shape[1]) if y.shape[1] > 1 else y[:, 0]
+    x = copies_joined(x, tags := row_tags(y))
     rows = np.column_stack([x, tags])
     number, first = number_rows(rows)
     order = np.lexsort(rows[first].T[::-1])

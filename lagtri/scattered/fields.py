@@ -99,7 +99,7 @@ def read_ptv(path: FilePath) -> list[Field]:
     """The published PTV frames: one .npy file [particle, start or end, x or y], or a folder of them."""
     files = [Path(path)]
     if files[0].is_dir():  # by the number in the name
-        files = sorted(files[0].glob("*.[nN][pP][yY]"), key=lambda file: (len(file.name), file.name))
+        files = sorted(files[0].glob("[!.]*.[nN][pP][yY]"), key=lambda file: (len(file.name), file.name))
     if not files:
         raise ValueError(f"{path} holds no .npy file")
     fields = []

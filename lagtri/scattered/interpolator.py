@@ -187,6 +187,11 @@ class Interpolator(nn.Module):
                 stacklevel=3,
             )
         (x, y), (centre, scale) = merged(x, y), self._units(False).cpu().numpy()
+        if 2 * len(x) <= is_real.sum():
+            warnings.warn(
+                f"averaged {is_real.sum():,} observed points at {len(x):,} positions: are they of one field?",
+                stacklevel=3,
+            )
         for name, points in (("x_obs", x), ("x_target", targets)):
             if (reach := np.abs((points - centre) / scale).max(initial=0, where=np.isfinite(points))) > 2:
                 warnings.warn(

@@ -54,8 +54,7 @@ class KernelBlock(nn.Module):
         """The state before any stage, the shared features, and the bank's fit with its clues."""
         squares = x.square().sum(dim=-1, keepdim=True)
         radius = (3 * squares - x.shape[-1]) / math.sqrt(x.shape[-1])
-        with torch.autocast(x.device.type, enabled=False):
-            distances = squares + self.spots.square().sum(dim=1) - 2 * x @ self.spots.T
+        distances = squares + self.spots.square().sum(dim=1) - 2 * x @ self.spots.T
         near = (-self.sharpness * distances).clamp_min(-30).exp()
         state = self.embed(torch.cat([x, radius, self.waves(x).sin()], dim=-1))
         parts = functional.pad((memory.trust * memory.bank.fits(x)).sum(dim=1)[..., None], (0, PARTS - 1))

@@ -22,6 +22,11 @@ def _count(is_real: Tensor) -> Tensor:
     return is_real.sum(dim=(1, 2)).clamp_min(1)
 
 
+def _own_precision(x: Tensor) -> torch.autocast:
+    """For the kernel block, whose small variances round to 0 in float16."""
+    return torch.autocast(x.device.type, enabled=False)
+
+
 class NIERT(Interpolator):
     """One transformer block in which every token attends to all observed points.
 
@@ -109,7 +114,8 @@ class HINT(Interpolator):
                     f"the kernel block takes {MAX_POINTS:,} observed points, not {x.shape[1]:,}: "
                     "use HINT(neighbors=32)"
                 )
-            solved, residuals = self.kernel.observe(x, residuals, search.is_real, for_loss)
+            with _own_precision(x):
+                solved, residuals = self.kernel.observe(x, residuals, search.is_real, for_loss)
         for block, neighbours in zip(self.blocks, search(x), strict=True):
             memory, out = block.observe(x, residuals, neighbours, for_loss and solved is None)
             memories.append(memory)
@@ -125,7 +131,8 @@ class HINT(Interpolator):
         )
         if self.kernel is None:
             return total[..., None]
-        fits, doubt = self.kernel(x, solved)
+        with _own_precision(x):
+            fits, doubt = self.kernel(x, solved)
         return torch.stack([*fits[:-1], fits[-1] + doubt * total], dim=-1)
 
     def _loss(

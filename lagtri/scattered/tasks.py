@@ -56,7 +56,7 @@ Source = Callable[[int, int], Tasks]  # so many tasks, from a seed
 
 def as_matrix(data: Any, name: str) -> Tensor:
     """float64 [rows, columns]; one axis means one column."""
-    matrix = torch.tensor(as_floats(data, name))
+    matrix = torch.tensor(as_floats(data, name), device="cpu")
     if matrix.ndim not in (1, 2):
         raise ValueError(
             f"{name} must have shape [points] or [points, columns], but has {tuple(matrix.shape)}"

@@ -106,7 +106,7 @@ def train(
 def _fingerprint(tasks: Tasks) -> str:
     """It tells other data apart, but not the last bits that another machine rounds otherwise."""
     numbers = torch.cat([part.double().nan_to_num(0, 0, 0).flatten() for part in tasks]).cpu()
-    return f"{numbers @ torch.arange(len(numbers)).double().sin():.6g}"
+    return f"{numbers @ torch.arange(len(numbers), device='cpu').double().sin():.6g}"
 
 
 class _Interrupts:

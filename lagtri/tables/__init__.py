@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,9 @@ from .text import read_text, text_columns, text_labels
 from .write import table_format, write_table
 
 __all__ = ["list_columns", "read_columns", "read_labels", "table_format", "write_table"]
+
+_SUMMARY_ROWS = 4  # at the end: the total, and such as the mean
+_LEAST_SUMMED = 5  # fewer rows add up to the next by chance
 
 
 def read_columns(
@@ -27,12 +31,15 @@ def read_columns(
             matrix of the right width is taken in order.
     """
     numbers = (read_binary if path.suffix.lower() in READERS else read_text)(path, wanted, decimal, every_row)
-    if every_row or not _ends_in_totals(numbers):
-        return numbers
-    warnings.warn(
-        f"left out {numbers.index.name} {numbers.index[-1]}, which is the sum of the others", stacklevel=2
-    )
-    return numbers.iloc[:-1]
+    ends = range(max(len(numbers) - _SUMMARY_ROWS, _LEAST_SUMMED), 0 if every_row else len(numbers))
+    for row in filter(partial(_is_total, numbers), ends):
+        place, rest = (
+            f"{numbers.index.name} {numbers.index[row]}",
+            ", and what follows" * (row < len(numbers) - 1),
+        )
+        warnings.warn(f"left out {place}, which is the sum of the others{rest}", stacklevel=2)
+        return numbers.iloc[:row]
+    return numbers
 
 
 def read_labels(path: Path, name: str, beside: Sequence[str]) -> pd.Series:
@@ -45,7 +52,6 @@ def list_columns(path: Path) -> list[str]:
     return (binary_columns if path.suffix.lower() in READERS else text_columns)(path)
 
 
-def _ends_in_totals(numbers: pd.DataFrame) -> bool:
-    last = numbers.iloc[-1].dropna()
-    sums = numbers.iloc[:-1][last.index].sum()
-    return len(numbers) > 5 and last.any() and np.allclose(last, sums, rtol=1e-4, atol=0)
+def _is_total(numbers: pd.DataFrame, row: int) -> bool:
+    last = numbers.iloc[row].dropna()
+    return last.any() and np.allclose(last, numbers.iloc[:row][last.index].sum(), rtol=1e-4, atol=0)

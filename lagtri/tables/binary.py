@@ -10,7 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from .._files import check_readable
 from .cells import name_key, parse_numbers, positions_of, refuse_cells
+
+_MAX_COLUMNS = 100_000
 
 
 def _parquet(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
@@ -19,7 +22,10 @@ def _parquet(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
     with pyarrow.parquet.ParquetFile(path) as file:
         names = file.schema_arrow.names
         chosen = [names[at] for at in positions_of(names, wanted)]
-        return file.read(chosen).to_pandas(ignore_metadata=True)[chosen]
+        decimals = {
+            name: float for name in chosen if pyarrow.types.is_decimal(file.schema_arrow.field(name).type)
+        }
+        return file.read(chosen).to_pandas(ignore_metadata=True)[chosen].astype(decimals)
 
 
 def _columns(name: str, array: Any) -> dict[str, Any]:
@@ -29,6 +35,10 @@ def _columns(name: str, array: Any) -> dict[str, Any]:
     if array.dtype.names:
         return {field: array[field] for field in array.dtype.names if array[field].ndim == 1}
     if array.ndim == 2:
+        if array.shape[1] > _MAX_COLUMNS:
+            raise ValueError(
+                f"a matrix of shape {array.shape} has over {_MAX_COLUMNS:,} columns: transpose it"
+            )
         return {f"{name}{j}": column for j, column in enumerate(array.T)}
     return {name or "0": array} if array.ndim == 1 else {}
 
@@ -38,7 +48,7 @@ def _numpy_columns(path: Path) -> dict[str, Any]:
         try:
             content = np.load(file, allow_pickle=False)
             arrays = {"": content} if isinstance(content, np.ndarray) else dict(content)
-        except (ValueError, EOFError, MemoryError, zipfile.BadZipFile, zlib.error) as error:
+        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
             cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
             raise ValueError(f"cannot read it: {cause}") from None
     arrays = {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays  # saved without a name
@@ -66,7 +76,7 @@ READERS = {".parquet": _parquet, ".pq": _parquet, ".npy": _numpy, ".npz": _numpy
 
 @contextmanager
 def _naming_faults(path: Path) -> Iterator[None]:
-    path.open("rb").close()  # Python's errors for a missing or unreadable file are the clearer ones
+    check_readable(path)
     try:
         yield
     except (ValueError, OSError) as error:

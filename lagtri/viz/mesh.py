@@ -87,7 +87,12 @@ def _cell_shades(mesh: Mesh, points: Floats | None, color: Any) -> tuple[ScalarM
     if not isinstance(color, str):
         values, norm, name = as_floats(color, "color"), Normalize(), "value"
         if values.shape != (mesh.n_cells,):
-            raise ValueError(f"color must have one value per cell, ({mesh.n_cells},), but has {values.shape}")
+            hint = ". For values at the nodes, use plot_fit((mesh, values))" * (
+                values.shape[:1] == (mesh.n_nodes,)
+            )
+            raise ValueError(
+                f"color must have one value per cell, ({mesh.n_cells},), not {values.shape}{hint}"
+            )
     elif color == "quality":
         values, norm, name = quality(mesh), Normalize(0, 1), "quality of the cell"
     else:

@@ -51,6 +51,7 @@ def test_values_reach_vtu_under_any_name(tmp_path):
     assert {name: array.tolist() for name, array in saved.items()} == {
         k: v.tolist() for k, v in fields.items()
     }
+    np.testing.assert_equal(meshing.read_values(tmp_path / "a.vtu"), fields)
 
 
 def test_values_colour_a_ply(tmp_path):
@@ -147,6 +148,8 @@ def test_a_file_cut_short_is_a_value_error(tmp_path, name):
             meshing.read(path)
 
 
+MEDIT = "MeshVersionFormatted 2\nDimension 2\nVertices\n3\n0 0 0\n1 0 0\n0 1 0\nTriangles\n1\n1 2 3 0\n"
+FACET = "facet normal 0 0 1\nouter loop\nvertex 0 0 0\nvertex 1 0 0\nvertex 0 1 0\nendloop\nendfacet\n"
 CORNERS = "v 0 0 0\nv 1 0 0\nv 1 1 0\nv 0 1 0\n"
 MSH = (
     "$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$Nodes\n4\n1 0 0 0\n2 1 0 0\n3 1 1 0\n4 0 1 0\n$EndNodes\n"
@@ -162,6 +165,7 @@ MSH = (
         ("a.obj", CORNERS + "v .5 .2 0\nf 4 1 2 3 5\n", 5, 0.6),
         ("a.off", "OFF 5 1 0\n" + CORNERS.replace("v ", "") + ".5 .2 0\n5 3 0 1 2 4 255 0 0\n", 5, 0.6),
         ("a.msh", MSH.format(3), 4, 1),
+        ("a.mesh", MEDIT + "Ridges\n1\n1\nEnd\n", 3, 0.5),
     ],
 )
 def test_text_as_tools_and_people_write_it(tmp_path, name, text, n_nodes, area):
@@ -236,3 +240,35 @@ def test_public_files(shared_data, name, volume):
 def test_the_public_open_surface(shared_data):
     with pytest.raises(ValueError, match="open surface in 3-D"):
         meshing.read(shared_data / "meshes/wallhole.obj")
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "cause"),
+    [
+        ("a.mesh", MEDIT, "close with End"),
+        ("a.msh", MSH.format(3)[:-14], "close with .EndElements"),
+        ("a.stl", f"solid a\n{FACET}endsolid a\nsolid b\nfacet nor", "close with endsolid"),
+        (
+            "a.vtk",
+            "# vtk DataFile Version 3.0\n\nASCII\nDATASET STRUCTURED_POINTS\nDIMENSIONS 900 900 900\n",
+            "too many cells",
+        ),
+        ("a.geojson", "{}", "read_polygon"),
+    ],
+)
+def test_what_is_refused_before_parsing(tmp_path, name, text, cause):
+    (tmp_path / name).write_text(text)
+    with pytest.raises(ValueError, match=cause):
+        meshing.read(tmp_path / name)
+
+
+def test_lines_in_a_polygon_file(tmp_path):
+    island, lake, path = shapely.box(0, 0, 3, 3), shapely.box(1, 1, 2, 2), tmp_path / "a.wkt"
+    path.write_text(f"{island.boundary}\n{lake.boundary}")
+    assert meshing.read_polygon(path).equals(island - lake)
+    path.write_text(f"{island}\n{lake.boundary}\nPOINT (5 5)")
+    with pytest.warns(UserWarning, match="left out 2 points and lines"):
+        assert meshing.read_polygon(path).equals(island)
+    path.write_text("LINESTRING (0 0, 1 0, 1 1)")
+    with pytest.raises(ValueError, match="LineString, which has no area"):
+        meshing.read_polygon(path)

@@ -88,3 +88,16 @@ def test_too_few_nodes_still_cover_and_warn():
 def test_bad_input_is_named(polygon, n_nodes, error, cause):
     with pytest.raises(error, match=cause):
         from_polygon(polygon, n_nodes)
+
+
+def test_a_polygon_that_geos_fails_on_is_turned(monkeypatch):
+    triangulate, plate = shapely.constrained_delaunay_triangles, box(1, 1, 4, 3) - box(2, 1.5, 3, 2)
+
+    def fussy(region):
+        if region.bounds[0] > 0:
+            raise shapely.errors.GEOSException("Unable to find a convex corner")
+        return triangulate(region)
+
+    monkeypatch.setattr(shapely, "constrained_delaunay_triangles", fussy)
+    mesh = from_polygon(plate, 50)
+    assert (mesh.bounds.ravel().tolist(), mesh.volumes.sum()) == ([1, 1, 4, 3], pytest.approx(5.5))

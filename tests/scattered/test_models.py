@@ -103,7 +103,10 @@ def test_predict_merges_repeats_and_drops_what_is_not_finite(model):
     x, y, targets = (part[0].numpy() for part in tasks(1, 9, 5000)[:3])
     expected = model(*(torch.tensor(part)[None] for part in (x, y, targets)))[0].detach().numpy()
     targets[3], expected[3] = np.inf, np.nan
-    with pytest.warns(UserWarning, match="left out 1 of 19"):
+    with (
+        pytest.warns(UserWarning, match="left out 1 of 19"),
+        pytest.warns(UserWarning, match="18 observed points at 9"),
+    ):
         result = model.predict(np.vstack([x, x, [0, np.nan]]), np.vstack([y + 1, y - 1, [0, 0]]), targets)
     assert_close(result, expected, equal_nan=True, atol=1e-5, rtol=1e-5)
     assert model.predict(x, y, targets[:0]).shape == (0, 2)
@@ -144,8 +147,10 @@ def test_a_stored_model_still_loads():
 def test_autocast_and_slopes(model):
     batch = Tasks(*(part.float() for part in tasks(2, 9, 5)))
     model.float()
-    with torch.autocast("cpu"):
-        assert model(*batch).isfinite()
+    for dtype in (torch.float16, torch.bfloat16):
+        with torch.autocast("cpu", dtype):
+            assert model(*batch).isfinite()
+            assert model(batch.x_obs, batch.y_obs * 0 + 7, batch.x_target).isfinite().all()
     model.double()
     x, y, targets = (part.double() for part in batch[:3])
     assert torch.autograd.gradcheck(

@@ -180,6 +180,20 @@ def test_save_overwrites_nothing_unasked(tmp_path, monkeypatch):
     assert "No such file" in hand.explorer.status.get_text()
 
 
+def test_only_the_users_own_fit_goes_to_their_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    explorer = Hand(1).explorer
+    explorer.out, names = "mine", []
+    for change in (
+        lambda: None,
+        lambda: explorer.state.set_noise(0.5),
+        lambda: explorer.state.choose_data("A1"),
+    ):
+        change()
+        names.append(explorer.save().name)
+    assert names == ["mine", "fit-1.lagtri", "fit-2.lagtri"]
+
+
 def test_without_a_display_it_says_what_to_do():
     result = CliRunner().invoke(app, ["explore"])
     assert (result.exit_code, "lagtri fit --plot" in result.output) == (1, True)

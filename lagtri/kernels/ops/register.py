@@ -2,6 +2,7 @@
 
 This is the only file that uses torch's private API. The public `register_autograd` returns zeros in forward
 mode and fails under `torch.func`, and a plain `autograd.Function` with a `jvp` breaks compiled graphs.
+`torch.func.debug_unwrap` is public, but meant for debugging: check it with each release of torch.
 """
 
 from collections.abc import Callable, Iterator
@@ -26,6 +27,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 EagerFunction: Any = torch.autograd.function._SingleLevelFunction
 
 _library = torch.library.Library("lagtri", "DEF")
+_captured: list[Tensor] = []
 _ORDINARY = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 _SPECIAL_KEYS = ~reduce(
     int.__or__,
@@ -151,6 +153,17 @@ def is_recording(tensor: Tensor) -> bool:
     return tensor.is_cuda and torch.cuda.is_current_stream_capturing()
 
 
+def is_plain(tensor: Tensor) -> bool:
+    """Whether Python may branch on its values."""
+    return _is_unobserved((tensor,)) and not is_recording(tensor)
+
+
+def keep_if_captured(*tensors: Tensor) -> None:
+    """A CUDA graph holds bare addresses, and would go on to read memory that has been freed."""
+    if not torch.compiler.is_compiling() and tensors[0].is_cuda and torch.cuda.is_current_stream_capturing():
+        _captured.extend(tensors)
+
+
 def runs_while_compiling(function: Function) -> Function:
     """`torch.compiler.assume_constant_result`, without the second that it takes to import the compiler."""
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
@@ -158,5 +171,8 @@ def runs_while_compiling(function: Function) -> Function:
 
 
 def require(condition: Tensor, message: str) -> None:
-    """A check that stays in a compiled, exported or captured graph, and does not wait for the device."""
+    """A check that stays in a compiled, exported or captured graph, and does not wait for the device.
+
+    On a GPU it fails as a device-side assertion, after which the process cannot use the GPU.
+    """
     torch._assert_async(condition, message)

@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 
-from ..inputs import Floats, Ints
+from ..inputs import Floats, Ints, check_cell_count
 
 # By kind: the dimension and the number of corners, which come first among a cell's nodes.
 _KINDS = {
@@ -44,6 +44,8 @@ def join_blocks(points: Floats, blocks: list[tuple[str, Ints]]) -> Ints:
     if dim == 0:
         raise ValueError("it has no cells")
 
+    pieces = sum(len(nodes) * max(1, corners - dim) for own, corners, _, nodes in known if own == dim)
+    check_cell_count(pieces, dim)  # there are at least so many
     joined: list[Ints] = []
     for _, corners, _, nodes in (block for block in known if block[0] == dim):
         if corners == dim + 1:

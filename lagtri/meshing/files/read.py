@@ -4,26 +4,32 @@ import contextlib
 import io
 import json
 import re
+import warnings
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ..._files import FilePath
+from ..._files import FilePath, check_readable
 from ..duplicates import number_points, number_rows
-from ..inputs import Floats, Ints, as_points
+from ..inputs import Floats, Ints, as_floats, as_points
 from ..mesh import Mesh
-from ..polygon import as_region
+from ..polygon import as_region, single_parts
 from ..solid import from_solid
 from . import formats
 from .cells import join_blocks
+from .checks import check_before_parsing, check_cells_read
 from .text import Blocks, parse_obj, parse_off
 
 _FLAT = 1e-6  # an axis this much narrower than the others is constant but for float32's rounding
 _PARSERS = {".obj": parse_obj, ".off": parse_off}
-# meshio reports what it skips only by printing. These remarks are not about nodes or cells.
-_HARMLESS = ("tag data", "VTU file corrupt. The size of the data array")
+_ADVICE = {
+    ".msh": ". From Gmsh, save it unpartitioned and as version 2.2",
+    ".ply": ". If it has polygons, triangulate them on export",
+    ".vtk": ". Try saving it as .vtu",
+    ".vtu": ". Try saving it without LZ4 compression, and without polyhedra",
+}
 
 
 def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
@@ -33,17 +39,19 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
     `from_solid(surface, n_nodes)`.
     """
     file = Path(path)
+    if file.suffix.lower() in formats.POLYGON:
+        raise ValueError(f"{file} holds an outline, not a mesh: use from_polygon(read_polygon(path))")
     ending = formats.ending_of(file)
     with _blaming(file):
         if ending == formats.ARRAYS:
             with np.load(file) as arrays:
                 return Mesh(arrays["points"], arrays["simplices"])
-        content = file.read_bytes()
+        check_before_parsing(content := file.read_bytes(), ending)
         if ending in _PARSERS:
             given, blocks = _PARSERS[ending](content)
         else:
             given, blocks = (_read_volume if ending in formats.VOLUME else _read_surface)(file, ending)
-            _check_whole(content, ending, sum(len(nodes) for _, nodes in blocks))
+            check_cells_read(content, ending, sum(len(nodes) for _, nodes in blocks))
         if not blocks:
             raise ValueError("it has no cells: is it damaged or cut short?")
         points = as_points(given, "it", item="node")
@@ -51,8 +59,20 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
         return _as_mesh(points, join_blocks(points, blocks), n_nodes)
 
 
+def read_values(path: FilePath) -> dict[str, np.ndarray]:
+    """The nodal values [n] or [n, c] of a .vtu, .vtk or .msh file by name, for the mesh that `read` gives."""
+    ending = formats.ending_of(file := Path(path), (".vtu", ".vtk", ".msh"))
+    with _blaming(file):
+        check_before_parsing(file.read_bytes(), ending)
+        fields = _parsed(file, ending).point_data
+    return {name: as_floats(field, name) for name, field in fields.items() if not name.startswith("gmsh:")}
+
+
 def read_polygon(path: FilePath) -> Any:
-    """The union of the polygons in a GeoJSON or WKT file, as a shapely geometry."""
+    """The union of the polygons in a GeoJSON or WKT file, as a shapely geometry.
+
+    Points and lines are left out. In a file without polygons, closed lines are taken as outlines.
+    """
     import shapely
     from shapely.geometry import shape
 
@@ -63,22 +83,40 @@ def read_polygon(path: FilePath) -> Any:
         if not is_wkt:
             content = json.loads(text)
             shapes = [feature.get("geometry", feature) for feature in content.get("features", [content])]
-            return as_region(shapely.GeometryCollection([shape(each) for each in shapes if each]))
+            return _areas(shapely.GeometryCollection([shape(each) for each in shapes if each]))
         one_a_line = re.sub(r"\)\s*\n\s*(?=[A-Za-z])", "),", re.sub(r"(?i)SRID=\d+;", "", text))
-        return as_region(shapely.from_wkt(f"GEOMETRYCOLLECTION ({one_a_line})"))
+        return _areas(shapely.from_wkt(f"GEOMETRYCOLLECTION ({one_a_line})"))
+
+
+def _areas(collection: Any) -> Any:
+    import shapely
+
+    parts = single_parts(collection)
+    kept = parts[shapely.get_dimensions(parts) == 2]
+    if not len(kept) and len(parts) and shapely.is_closed(lines := shapely.line_merge(collection)):
+        return as_region(shapely.build_area(lines))
+    if 0 < len(kept) < len(parts):
+        warnings.warn(
+            f"left out {len(parts) - len(kept):,} points and lines beside the polygons", stacklevel=3
+        )
+    return as_region(shapely.multipolygons(kept) if len(kept) else collection)
 
 
 @contextlib.contextmanager
 def _blaming(file: Path) -> Iterator[None]:
-    file.open("rb").close()  # a missing file stays an OSError
+    check_readable(file)
     try:
         yield
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{file} is damaged, or is text in another encoding than UTF-8") from error
     except (Exception, SystemExit) as error:  # the libraries' parsers fail in every way there is
         if isinstance(error, ValueError) and _raised_by_lagtri(error):
-            raise ValueError(f"{file}: {error}") from None
+            is_fanned = file.suffix.lower() == ".ply" and "overlapping" in str(error)
+            raise ValueError(f"{file}: {error}" + _ADVICE[".ply"] * is_fanned) from None
         detail = f"{type(error).__name__}: {error}".removesuffix(": ")[:300]
         raise ValueError(
             f"{file} is damaged, cut short or a kind of {file.suffix} file that lagtri cannot read ({detail})"
+            + _ADVICE.get(file.suffix.lower(), "")
         ) from error
 
 
@@ -89,15 +127,15 @@ def _raised_by_lagtri(error: Exception) -> bool:
     return trace is not None and trace.tb_frame.f_globals["__name__"].startswith("lagtri.")
 
 
-def _read_volume(file: Path, ending: str) -> tuple[np.ndarray, Blocks]:
+def _parsed(file: Path, ending: str) -> Any:
     import meshio
 
-    printed = io.StringIO()
-    with contextlib.redirect_stderr(printed):
-        content = getattr(meshio, formats.VOLUME[ending][0]).read(str(file))
-    for remark in " ".join(printed.getvalue().split()).split("Warning:")[1:]:
-        if not any(phrase in remark for phrase in _HARMLESS):
-            raise ValueError(f"only part of it can be read:{remark}")
+    with contextlib.redirect_stderr(io.StringIO()):  # it remarks on each tag that it skips
+        return getattr(meshio, formats.VOLUME[ending][0]).read(str(file))
+
+
+def _read_volume(file: Path, ending: str) -> tuple[np.ndarray, Blocks]:
+    content = _parsed(file, ending)
     return content.points, [(block.type, block.data) for block in content.cells]
 
 
@@ -112,31 +150,6 @@ def _read_surface(file: Path, ending: str) -> tuple[np.ndarray, Blocks]:
         number, first = number_points(points)
         points, faces = points[first], number[faces]
     return points, [("triangle", faces)] if len(faces) else []
-
-
-def _check_whole(content: bytes, ending: str, n_cells: int) -> None:
-    """The libraries' parsers can stop early without a word, so count the cells in another way."""
-    held = 0
-    if ending == ".vtk":
-        held = sum(map(int, re.findall(rb"CELL_TYPES\s+(\d+)", content)))
-    elif ending == ".vtu":
-        pieces = re.findall(rb"<Piece[^>]*NumberOfCells\s*=\s*.\s*(\d+)", content)
-        if (held := sum(map(int, pieces))) > n_cells and len(pieces) > 1:
-            raise ValueError(f"it has {len(pieces)} pieces, and only one can be read: save it as one")
-    elif ending == ".stl":
-        held = len(re.findall(rb"(?i)outer\s+loop", content))
-    elif ending == ".msh" and re.search(rb"\$MeshFormat\s+2\S*\s+0", content):
-        held = len(
-            re.findall(rb"(?m)^[ \t]*\d+[ \t]+\d", content.partition(b"$Elements")[2].partition(b"$End")[0])
-        )
-    elif ending == ".ply" and b"format ascii" in content[:100]:
-        head, _, body = content.partition(b"end_header")
-        counts = dict(re.findall(rb"(?m)^element\s+(\w+)\s+(\d+)", head))
-        rows = [line.split() for line in body.strip().splitlines()[int(counts[b"vertex"]) :]]
-        held = int(counts.get(b"face", 0))
-        n_cells = sum(len(row) > int(row[0]) for row in rows[:held])
-    if n_cells < held:
-        raise ValueError(f"only {n_cells:,} of its {held:,} cells can be read: it is damaged or cut short")
 
 
 def _as_mesh(points: Floats, simplices: Ints, n_nodes: int | None) -> Mesh:

@@ -44,7 +44,7 @@ def own_data(x: Any, y: Any, name: str = OWN) -> Data:
         )
     points, targets = rows_of(x, y, dim, 1, 0)
     labels = [*input_names(x, dim), str(y.columns[0]) if hasattr(y, "columns") else name_of(y, "y")]
-    held_out = held_out_fifth(np.column_stack([points, targets]), 0)
+    held_out = held_out_fifth(points, targets[:, None], 0)
     return Data(name, points, targets, labels, bool(names_of(x)), held_out)
 
 

@@ -47,6 +47,7 @@ class Explorer:
 
     def __init__(self, figure: LayeredFigure, state: State, out: FilePath | None) -> None:
         self.figure, self.state, self.out = figure, state, out
+        self._first_data = state.setting.data.name
         self.axes = {name: figure.add_axes(place) for name, place in _PANELS.items()}
         self._make_panels()
         for name in ("basis", "residuals", "errors"):  # they follow the fit
@@ -76,9 +77,13 @@ class Explorer:
         return self.state.model
 
     def save(self, path: FilePath | None = None) -> Path:
-        """Save the model: here, else where `explore` was told to, else under a name that is still free."""
+        """Save the model: here, else where `explore` was told to, else under a name that is still free.
+
+        A fit to other data than the first, or with added noise, never goes where `explore` was told to.
+        """
         free = (name for n in itertools.count(1) if not (name := Path(f"fit-{n}.lagtri")).exists())
-        self.model.save(target := Path(path or self.out or next(free)))
+        is_meant = self.state.setting.data.name == self._first_data and not self.state.setting.noise
+        self.model.save(target := Path(path or (is_meant and self.out) or next(free)))
         return target
 
     def _make_panels(self) -> None:
@@ -198,7 +203,8 @@ class Explorer:
         self._film = self.state.refinement()
 
     def _save(self) -> None:
-        self.status.set_text(f"Saved {self.save().resolve()}")
+        note = ", with the added noise" * bool(self.state.setting.noise)
+        self.status.set_text(f"Saved {self.save().resolve()}{note}")
 
     def _on_choice(self, name: str | None) -> None:
         self._act(self.state.choose_data, name)
