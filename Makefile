@@ -21,6 +21,7 @@ bench: .venv/installed
 	$(BIN)/python kernels/attention.py
 	$(BIN)/python meshing/benchmark.py
 	$(BIN)/python viz/benchmark.py
+	$(BIN)/python experiments/everything.py
 
 experiments: .venv/installed
 	$(BIN)/python experiments/regression.py

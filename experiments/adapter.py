@@ -44,6 +44,7 @@ def converged_head(train: Part, validation: Part) -> nn.Linear:
     x, labels = train[0].float(), train[1]
     mean, spread = x.mean(dim=0), x.std(dim=0).mean()
     x, heads = (x - mean) / spread, []
+    torch.manual_seed(0)
     layer = nn.Linear(x.shape[1], int(labels.max()) + 1, device=x.device)
     for penalty in (3e-2, 1e-2, 3e-3, 1e-3):
         optimiser = torch.optim.LBFGS(

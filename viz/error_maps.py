@@ -4,13 +4,14 @@ experiments/interpolators.py draws them, since it has the trained models.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 import page
 import torch
 from families import FAMILIES
 
-from lagtri import meshing, viz
+from lagtri import meshing, scattered, viz
 from lagtri.scattered import Tasks
 
 SHOWN = "Thin-plate RBF", "Tuned GP", "NIERT", "HINT", "HINT, kernel block"
@@ -19,9 +20,8 @@ NAMES = {"mathit": "Mathit", "perlin": "Perlin", "tfrd-adlet": "TFRD ADlet", "pt
 
 def _typical_task(family: str, yardstick: Callable[[Tasks], torch.Tensor]) -> Tasks:
     """Of some test tasks with many targets, the one at the upper quartile of the tuned GP's error."""
-    own = FAMILIES[family]
-    options = {"targets": 6000} | ({"test": True} if family == "mathit" else {})
-    tasks = own.source(24, 1, **options) if family in ("mathit", "perlin") else own.tests().popitem()[1]
+    draw = {"mathit": partial(scattered.mathit, test=True), "perlin": scattered.perlin}.get(family)
+    tasks = draw(24, 1, targets=6000) if draw else FAMILIES[family].tests().popitem()[1]
     order = tasks.errors(yardstick(tasks)).argsort()
     return tasks.take([int(order[3 * len(order) // 4])])
 
@@ -46,9 +46,8 @@ def draw_error_maps(family: str, methods: dict[str, Callable[[Tasks], torch.Tens
     bottom[0].scatter(*task.x_obs[0].T, c=task.y_obs[0, :, 0], s=9, vmin=limits[0], vmax=limits[1])
     bottom[0].set(title="observed", xlabel="x1", ylabel="x2", aspect="equal")
     for ax, values in zip(bottom[1:], results, strict=True):
-        viz.plot_fit((mesh, values - truth), limits=(-reach, reach), ax=ax, **look).images[0].set_cmap(
-            "RdBu_r"
-        )
+        viz.plot_fit((mesh, values - truth), limits=(-reach, reach), ax=ax, **look)
+        ax.images[0].set_cmap("RdBu_r")
         ax.set_title(f"MSE {np.mean((values - truth) ** 2):.1e}")
     for row, label in ((top, "value"), (bottom, "result less truth")):
         figure.colorbar(row[1].images[0], ax=row, label=label, shrink=0.9, pad=0.01)

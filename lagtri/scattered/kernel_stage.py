@@ -79,6 +79,11 @@ def network(*sizes: int) -> nn.Sequential:
     return nn.Sequential(*layers[:-1])
 
 
+def _bounded(state: Tensor) -> Tensor:
+    """Each stage multiplies the state by a function of it, so on an odd task its size would run away."""
+    return functional.layer_norm(state, state.shape[-1:])
+
+
 class Stage(nn.Module):
     def __init__(self, x_dim: int, y_dim: int, width: int, facts: int) -> None:
         super().__init__()
@@ -100,7 +105,7 @@ class Stage(nn.Module):
         Lengths and noise are learned as changes to the logs of the bank's, `anchor` [B, 1, dx + 1]. So they
         follow a field that is rougher than any in training.
         """
-        each = self.summarise(torch.cat([state, evidence], dim=-1))
+        each = self.summarise(torch.cat([_bounded(state), evidence], dim=-1))
         peaks = each.masked_fill(shares == 0, -torch.inf).amax(dim=1, keepdim=True)
         changes = self.decide(torch.cat([shares.mT @ each, peaks, facts], dim=-1))
         inverse_lengths = (math.log(anchor.shape[-1] - 1) / 2 - anchor[..., :-1]).repeat(1, 1, _BUMPS)
@@ -118,7 +123,7 @@ class Stage(nn.Module):
             [self.width, self.width, _BUMPS, 3, _BUMPS * dim, 1], dim=-1
         )
         state = state + self.take_fit(clues)
-        state = state + self.update(torch.addcmul(shift, state, 1 + gain))
+        state = state + self.update(torch.addcmul(shift, _bounded(state), 1 + gain))
         mean, features, warp, amplitude = self.emit(state).double().split(self.splits, dim=-1)
         x, octaves = x.double(), torch.arange(_BUMPS, device=x.device)[:, None, None]
         lengths, warp = (part.unflatten(-1, (_BUMPS, -1)).transpose(1, 2) for part in (lengths, warp))
