@@ -36,7 +36,7 @@ def members(kind: type) -> Iterator[str]:
     own = [base for base in reversed(kind.__mro__) if base.__module__.startswith("lagtri")]
     for name, member in {name: member for base in own for name, member in vars(base).items()}.items():
         is_property = isinstance(member, property | cached_property)
-        if not name.startswith("_") and (is_property or inspect.isroutine(member)) and member.__doc__:
+        if not name.startswith("_") and (is_property or inspect.isfunction(member)) and member.__doc__:
             title = name if is_property else call_of(name, getattr(kind, name))
             yield f"- `.{title}`: {' '.join(prose(member).split())}"
 

@@ -102,7 +102,8 @@ class LagAdapter(nn.Module):
         components = nn.functional.linear((features - self.mean).to(self.mean.dtype), self.project.weight)
         # Half precision has too few numbers below 1 to tell the cells there apart.
         components = components.to(torch.promote_types(components.dtype, torch.float32))
-        return torch.addcdiv(self.project.bias, components, self.spread).sigmoid()
+        spread = self.spread.clone()  # DistributedDataParallel may rewrite it before the backward pass
+        return torch.addcdiv(self.project.bias, components, spread).sigmoid()
 
     def forward(self, features: Tensor) -> Tensor:
         """[..., in_features] -> [..., out_features], to add to the head's output."""

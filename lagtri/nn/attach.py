@@ -36,6 +36,12 @@ def _with_adapter(kind: Any) -> type:
     return Adapted
 
 
+def _change_class(head: nn.Module, kind: Any) -> None:
+    head.__class__ = kind
+    if torch.__version__ < "2.13":  # compiled code would go on with the old one
+        torch.compiler.reset()
+
+
 def _blank_head(kind: type) -> Any:
     return object.__new__(_with_adapter(kind))
 
@@ -102,7 +108,7 @@ def adapt(
         parameter.requires_grad_(False).grad = None
     layer.lag_adapter = adapter.to(weight.device)
     kind: Any = type(layer)
-    layer.__class__ = _with_adapter(kind)
+    _change_class(layer, _with_adapter(kind))
     vars(model).update(
         _lag_attachment=_Attachment(layer, trainable, training), train=partial(_train_adapter, model)
     )
@@ -115,7 +121,8 @@ def remove_adapter(model: nn.Module) -> LagAdapter:
     if "_lag_attachment" not in vars(model):
         raise ValueError("this model has no adapter: pass the one that lagtri.adapt was given")
     head, trainable, training = vars(model).pop("_lag_attachment")
-    adapter, head.__class__ = head.lag_adapter, type(head).__base__
+    adapter = head.lag_adapter
+    _change_class(head, type(head).__base__)
     del head.lag_adapter, model.train
     for parameter in trainable:
         parameter.requires_grad_(True)

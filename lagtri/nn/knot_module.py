@@ -12,7 +12,7 @@ from ..kernels.queries import Outside, rule_for
 from ..meshing.inputs import as_array, as_floats, as_size
 from .knots import in_precision, quantiles, spread_apart, stretched
 from .reach import is_first_batch, warn_if_beyond
-from .shared import as_bits, as_rows, check_device, check_tensor, from_bits, resize
+from .shared import as_bits, as_rows, check_device, check_tensor, from_bits, is_distributed, resize
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
 
@@ -127,6 +127,10 @@ class KnotModule(nn.Module):
                 f"knots must have shape {(self.in_features, self.n_nodes)}, but have {tuple(knots.shape)}"
             )
         check_device(x, knots, "the knots")
+        if (
+            is_distributed()
+        ):  # a second forward pass rewrites the buffer, which autograd in torch 2.11 refuses
+            knots = knots.clone()
         rows = as_rows(x, self.in_features)
         if is_first_batch(self, rows):
             warn_if_beyond(rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
