@@ -28,7 +28,8 @@ def measure(name: str) -> None:
         os.chdir(folder)
         setup(small)()
         before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-        seconds = [best_time(setup(size), 3, 0.5) for size in (small, large, 10 * large)]
+        # A virtual machine is several times slower on memory that it touches for the first time.
+        seconds = [best_time(setup(size), 2, 7) for size in (small, large, 10 * large)]
     own, child = (
         resource.getrusage(who).ru_maxrss for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN)
     )

@@ -157,7 +157,7 @@ def test_written_tables_read_back(ending, tmp_path):
 
 def test_a_name_is_not_written_as_a_formula(tmp_path):
     write_table(pd.DataFrame({"=1+1": [-2.0]}), tmp_path / "a.csv")
-    assert (tmp_path / "a.csv").read_text() == "'=1+1\n-2.0\n"
+    assert (tmp_path / "a.csv").read_text() == "'=1+1\n-2\n"
 
 
 def test_quotes_that_swallow_rows_are_warned_of(tmp_path):

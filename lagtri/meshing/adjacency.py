@@ -3,15 +3,26 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from .._jit import Pointer, address, inline, kernel, shift
+from .._jit import Pointer, address, inline, kernel, prefetch, shift
 from .factors import Shapes
 from .inputs import EPS, Ints
+
+_AHEAD = 8  # cells
 
 
 @inline
 def _scramble(node: int) -> int:
     mixed = (node + 1) * 0x2545F4914F6CDD1D
     return (mixed ^ (mixed >> 29)) * 0x14057B7EF767814F
+
+
+@inline
+def _cell_key(corners: int, nodes: Pointer) -> int:
+    """Less the scramble of one node, it is the key of the facet opposite."""
+    total = 0
+    for k in range(corners):
+        total += _scramble(nodes[k])
+    return total
 
 
 @inline
@@ -42,9 +53,12 @@ def _match_facets(
         if flat[cell]:
             continue
         nodes = shift(address(simplices), cell * corners)
-        total = 0
-        for k in range(corners):
-            total += _scramble(nodes[k])
+        # On a large mesh each visit to the table misses the cache.
+        coming = shift(address(simplices), min(cell + _AHEAD, len(simplices) - 1) * corners)
+        total = _cell_key(corners, coming)
+        for slot in range(corners):
+            prefetch(shift(address(table), (total - _scramble(coming[slot])) >> 32 & mask))
+        total = _cell_key(corners, nodes)
         for slot in range(corners):
             key = total - _scramble(nodes[slot])
             tag, at = key & 0x7FFFFFFF, (key >> 32) & mask

@@ -11,6 +11,10 @@ _MOST_COPIES, _JITTER, _MANY_COPIES = 20, 0.01, 0.05  # of a row; of the range; 
 
 def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
     """The number [m] of each row among the distinct ones, in order of appearance, and their first rows."""
+    if (
+        rows.dtype.kind == "f" and np.diff(np.sort(rows[:, -1])).all()
+    ):  # one column often shows that all differ
+        return np.arange(len(rows)), np.arange(len(rows))
     order = np.lexsort(rows.T)
     opens = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
     first = np.empty(len(rows), np.int64)

@@ -56,9 +56,7 @@ class LagEncoder(LearnedNodes):
 
         A query outside may need fewer nodes. Spare slots hold node 0 with weight 0 (NaN in a NaN row).
         """
-        check_tensor(x, "x")
-        index, weight = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
-        self._look_at(x)
+        index, weight = self._pairs(x)
         index = index.long().clamp_min_(0)
         if x.ndim == 2:
             return index, weight
@@ -67,13 +65,18 @@ class LagEncoder(LearnedNodes):
 
     def design_matrix(self, x: Tensor) -> Tensor:
         """[..., d] -> a coalesced sparse COO matrix [q, n], with a row for each query."""
-        index, weight = (pair.view(-1, self.in_features + 1) for pair in self.sparse(x))
-        shape, rows = (len(index), self.n_nodes), torch.arange(len(index), device=x.device)[:, None]
-        # Rows are in order, so sorting each does what `coalesce` would, unless spare slots repeat node 0.
+        index, weight = self._pairs(x)
+        # Sorting each row does what `coalesce` would, in a fraction of its time and memory.
         index, order = index.sort(dim=1)
-        entries = torch.stack([rows.expand_as(index), index]).flatten(1)
-        distinct = not (index[:, 1] == 0).any()
-        values = weight.gather(1, order).flatten()
-        return torch.sparse_coo_tensor(
-            entries, values, shape, check_invariants=False, is_coalesced=distinct
-        ).coalesce()
+        weight, is_used = weight.gather(1, order), index >= 0
+        is_used[:, -1] |= weight[:, -1].isnan()  # a row of NaN keeps one entry
+        slots = is_used.flatten().nonzero()[:, 0]
+        entries = torch.stack([slots // index.shape[1], index.flatten()[slots].clamp_min_(0)])
+        values, shape = weight.flatten()[slots], (len(index), self.n_nodes)
+        return torch.sparse_coo_tensor(entries, values, shape, check_invariants=False, is_coalesced=True)
+
+    def _pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        check_tensor(x, "x")
+        result = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
+        self._look_at(x)
+        return result

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 LEAST_NOISE = 1e-7
+_CPU_ITEMS, _GPU_ITEMS = 2**17, 2**24  # the first stay in the cache
 _SMOOTH_LENGTHS = 0.3, 0.7, 1.5, 4.0
 # Length and noise. Without these, every process swings wildly on a field that is rough or noisy.
 _ROUGH = (0.04, 1e-4), (0.11, 1e-4), (0.11, 0.1), (0.3, 1e-3), (0.3, 0.1), (1.2, 1e-4), (1.2, 0.02)
@@ -32,9 +33,9 @@ def _covariances(x: Tensor, other: Tensor, settings: Tensor) -> Tensor:
     return (left @ right.mT).reciprocal().square().square() + 1
 
 
-def _at_once(x: Tensor) -> int:
-    """Processes. With many observed points x [B, n, dx] they go singly, and so stay in the cache."""
-    return 1 if x.shape[1] > 128 else 64
+def _at_once(x: Tensor, other: Tensor) -> int:
+    """The processes whose covariances between two sets of points are held together."""
+    return max(1, (_CPU_ITEMS if x.is_cpu else _GPU_ITEMS) // (x[..., 0].numel() * other.shape[1] or 1))
 
 
 class Bank(NamedTuple):
@@ -49,7 +50,7 @@ class Bank(NamedTuple):
         """`real` [B, n, 1] is 1 for a point and 0 for padding."""
         settings = bank_settings(x.shape[-1]).to(x.device)
         real, y = real.double()[:, None], (y * real).double()[:, None]
-        groups = settings.split(_at_once(x))
+        groups = settings.split(_at_once(x, x))
         solved = zip(*(_solve(x, y, real, group) for group in groups), strict=True)
         weights, precisions, log_roots = (torch.cat(parts, dim=1) for parts in solved)
         fit = (weights * y).sum(dim=2).clamp_min(1e-12).log().mean(dim=2) * real.sum(dim=(2, 3)) / 2
@@ -59,7 +60,7 @@ class Bank(NamedTuple):
 
     def fits(self, x: Tensor) -> Tensor:
         """[B, k, T, dy]."""
-        size = _at_once(self.x)
+        size = _at_once(x, self.x)
         groups = zip(self.settings.split(size), self.weights.split(size, dim=1), strict=True)
         fits = [_covariances(x, self.x, settings) @ weights for settings, weights in groups]
         return torch.cat(fits, dim=1).to(x.dtype)

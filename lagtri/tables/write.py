@@ -31,5 +31,10 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     elif ending == ".npz":
         np.savez(content, table=table.to_records(index=False))
     else:
-        table.rename(columns=_inert).to_csv(content, sep="," if ending == ".csv" else "\t", index=False)
+        from pyarrow import Table, csv  # many times faster than pandas, but it would quote every name
+
+        separator = "," if ending == ".csv" else "\t"
+        table.iloc[:0].rename(columns=_inert).to_csv(content, sep=separator, index=False, lineterminator="\n")
+        options = csv.WriteOptions(include_header=False, delimiter=separator)
+        csv.write_csv(Table.from_pandas(table, preserve_index=False), content, options)
     write_atomically(path, content.getvalue())

@@ -1,6 +1,7 @@
 """OBJ and OFF files. trimesh skips indented or tabbed faces, renumbers nodes and fans dented polygons."""
 
 import re
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -10,12 +11,12 @@ from ..inputs import Floats, Ints
 Blocks = list[tuple[str, Ints]]
 
 
-def _lines(content: bytes) -> list[list[bytes]]:
+def _lines(content: bytes) -> Iterator[list[bytes]]:
     plain = re.sub(rb"#[^\r\n]*|\\\r?\n", b" ", content.removeprefix(b"\xef\xbb\xbf"))
-    return [words for line in plain.splitlines() if (words := line.split())]
+    return filter(None, map(bytes.split, plain.splitlines()))
 
 
-def _blocks(faces: list[list[int]]) -> Blocks:
+def _blocks(faces: Sequence[Sequence[int]]) -> Blocks:
     if any(len(face) < 3 for face in faces):
         raise ValueError("it has a face with fewer than three corners: is it cut short?")
     names = {3: "triangle", 4: "quad"}
@@ -23,15 +24,16 @@ def _blocks(faces: list[list[int]]) -> Blocks:
 
 
 def parse_obj(content: bytes) -> tuple[Floats, Blocks]:
-    points: list[list[bytes]] = []
-    faces = []
-    for key, *words in _lines(content):
+    # Tuples of numbers cost the garbage collector nothing, and lists most of the time.
+    points, faces = list[tuple[float, ...]](), []
+    for key, *words in _lines(re.sub(rb"/[-\d/]*", b"", content)):  # a corner's texture and normal go
         if key.lower() == b"v":
-            points.append(words[:3])
+            points.append(tuple(map(float, words[:3])))
         elif key.lower() == b"f":
-            numbers = (int(word.partition(b"/")[0]) for word in words)
-            faces.append([number - 1 if number >= 0 else number + len(points) for number in numbers])
-    return np.array(points, dtype=np.float64), _blocks(faces)
+            faces.append(
+                tuple([number - 1 if number >= 0 else number + len(points) for number in map(int, words)])
+            )
+    return np.array(points), _blocks(faces)
 
 
 def parse_off(content: bytes) -> tuple[Floats, Blocks]:
