@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .nn import HatEncoder, HatLinear, LagAdapter, LagEncoder, LagLinear, VCycle, adapt, remove_adapter
     from .regression import LagRegressor
 
-__version__ = "0.1.0.dev0"
+__version__ = "0.1.0"
 __all__ = [
     "HatEncoder",
     "HatLinear",

@@ -12,19 +12,22 @@ from ..kernels import ops
 from ..meshing.inputs import as_array
 
 _TREE_FROM = 16  # observed points for each neighbour, from which a tree beats comparing with all
+# Of the points as neighbours. On a CPU, fused attention trains 1 to 2 times as fast as the sparse kernel at
+# a half, and 0.3 to 0.8 times at a quarter.
+_FUSED_FROM = 0.4
 _PAIRS = 2**22  # distances that are held at a time
 
 
 class Neighbours(NamedTuple):
-    """For some tokens in one block: their numbers [B, T, K], padded with -1, or None for all points."""
+    """For some tokens in one block: their numbers or, for PyTorch's fused attention, a mask."""
 
-    numbers: Tensor | None
-    is_real: Tensor | None  # [B, n], or None without padding
+    numbers: Tensor | None  # [B, T, K], padded with -1
+    mask: Tensor | None  # [B, T or 1, n]; without either, all points count
 
     def attend(self, queries: Tensor, keys: Tensor, values: Tensor, scale: float) -> Tensor:
         """[B, T, H, w] from keys and values [B, n, H, w]."""
         if self.numbers is None:
-            mask = None if self.is_real is None else self.is_real[:, None, None]
+            mask = None if self.mask is None else self.mask[:, None]
             q, k, v = (tensor.transpose(1, 2) for tensor in (queries, keys, values))
             return functional.scaled_dot_product_attention(q, k, v, mask, scale=scale).transpose(1, 2)
         width, dtype = queries.shape[-1], torch.promote_types(queries.dtype, torch.float32)
@@ -64,7 +67,9 @@ class Search:
     def __call__(self, tokens: Tensor) -> list[Neighbours]:
         """The neighbours in each block of positions [B, T, d]."""
         nearest = self._nearest(tokens.detach().to(self._x.dtype)) if self._most else None
-        found = {tuple(self._sizes): Neighbours(None, self.is_real)}
+        found = {
+            tuple(self._sizes): Neighbours(None, None if self.is_real is None else self.is_real[:, None])
+        }
         for counts in set(self._wanted) - set(found):
             assert nearest is not None
             index = nearest[..., : max(counts)].contiguous()
@@ -73,8 +78,16 @@ class Search:
                     torch.arange(max(counts), device=index.device) < index.new_tensor(counts)[:, None, None]
                 )
                 index = torch.where(is_wanted, index, -1)
-            found[counts] = Neighbours(index, self.is_real)
+            found[counts] = self._in_fastest_form(index)
         return [found[counts] for counts in self._wanted]
+
+    def _in_fastest_form(self, index: Tensor) -> Neighbours:
+        if index.shape[2] < _FUSED_FROM * (n := self._x.shape[1]):
+            return Neighbours(index, None)
+        numbers = torch.where(index < 0, index[..., :1], index).long()
+        return Neighbours(
+            None, index.new_zeros((*index.shape[:2], n), dtype=torch.bool).scatter_(2, numbers, True)
+        )
 
     def _nearest(self, tokens: Tensor) -> Tensor:
         """int32 [B, T, K]. Beyond a task's own points the entries mean nothing."""

@@ -34,7 +34,9 @@ def tasks(count, n, m, device="cpu"):
     return Tasks(*(torch.rand(count, size, 2, dtype=torch.float64, device=device) for size in (n, n, m, m)))
 
 
-@pytest.mark.parametrize(("neighbors", "n", "counts"), [(None, 20, [20, 10, 10]), (4, 300, [4, 4, 4])])
+@pytest.mark.parametrize(
+    ("neighbors", "n", "counts"), [(None, 20, [20, 10, 10]), (4, 300, [4, 4, 4]), (16, 24, [16, 8, 8])]
+)
 def test_hint_equals_the_dense_masked_form(neighbors, n, counts, device):
     model, batch = HINT(2, 2, neighbors, blocks=3, **SMALL).to(device).double(), tasks(2, n, 7, device)
     out, auxiliary = dense_hint.hint(model, *batch[:3], counts)
