@@ -46,6 +46,7 @@ def test_a_row_of_totals_is_not_data(tmp_path):
     rows = "x,depth\n" + "".join(f"{k},-{k}.5\n" for k in range(6))
     with pytest.warns(UserWarning, match="left out line 8, which is the sum"):
         assert [len(read(tmp_path, rows + last)) for last in ("15,-18", ",-18", "15,-17")] == [6, 6, 7]
+    assert len(read(tmp_path, rows + "15,\n2.5,-3")) == 8
     with pytest.warns(UserWarning, match="and what follows"):
         assert len(read(tmp_path, rows + "15,-18\n2.5,-3")) == 6
     assert len(read(tmp_path, rows + "15,-18", every_row=True)) == 7
@@ -60,7 +61,7 @@ def test_compressed(tmp_path):
 
 
 def test_missing_cells_are_nan_and_rows_keep_their_line(tmp_path):
-    table = read(tmp_path, "title\nx,depth\n1,\n\nN/A,2\n3,-\n4\n")
+    table = read(tmp_path, "title\nx,depth\n1,\n\nN/A,2\n3,-NaN\n4\n")
     assert table.index.tolist() == [3, 5, 6, 7]
     assert_array_equal(table, [[1, np.nan], [np.nan, 2], [3, np.nan], [4, np.nan]])
 

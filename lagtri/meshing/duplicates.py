@@ -49,19 +49,28 @@ def row_tags(y: Floats) -> Floats:
 def copies_joined(x: Floats, tags: Floats) -> Floats:
     """x [m, d], with near copies of a row moved to one place, if the table has many.
 
-    They are a few rows close together, which share a tag [m] that no other row has.
+    They are a few rows that share a tag [m] which no other has, and lie closer together than to any other.
     """
+    from scipy.spatial import KDTree
+
     order = np.argsort(tags)
     starts = np.flatnonzero(np.r_[True, np.diff(tags[order]) != 0])
     sizes = np.diff(starts, append=len(x))
     if (sizes - 1)[sizes <= _MOST_COPIES].sum() < _MANY_COPIES * len(x):
         return x
     low, high = (ends.reduceat(x[order], starts) for ends in (np.minimum, np.maximum))
-    are_copies = (sizes <= _MOST_COPIES) & (high - low <= _JITTER * np.ptp(x, axis=0)).all(axis=1)
+    centres, ranges = (low + high) / 2, np.ptp(x, axis=0).clip(1e-300)
+    widths = np.linalg.norm((high - low) / ranges, axis=1)
+    are_copies = (sizes > 1) & (sizes <= _MOST_COPIES) & (widths > 0) & (widths <= _JITTER)
+    if (sizes - 1)[are_copies].sum() >= _MANY_COPIES * len(x):
+        # Rounded targets also repeat within a cluster, but there other rows lie among them.
+        distances = KDTree(x / ranges).query(centres[are_copies] / ranges, _MOST_COPIES + 1)[0]
+        to_others = np.take_along_axis(distances, sizes[are_copies, None], axis=1)[:, 0]
+        are_copies[are_copies] = to_others > 1.5 * widths[are_copies]
     if (sizes - 1)[are_copies].sum() < _MANY_COPIES * len(x):
         return x
     joined = x.copy()
-    joined[order[are_copies.repeat(sizes)]] = ((low + high) / 2)[are_copies].repeat(sizes[are_copies], axis=0)
+    joined[order[are_copies.repeat(sizes)]] = centres[are_copies].repeat(sizes[are_copies], axis=0)
     return joined
 
 

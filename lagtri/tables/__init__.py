@@ -54,4 +54,7 @@ def list_columns(path: Path) -> list[str]:
 
 def _is_total(numbers: pd.DataFrame, row: int) -> bool:
     last = numbers.iloc[row].dropna()
-    return last.any() and np.allclose(last, numbers.iloc[:row][last.index].sum(), rtol=1e-4, atol=0)
+    # One column that adds up is too little to give up the rows below.
+    return (last != 0).sum() > (row < len(numbers) - 1) and np.allclose(
+        last, numbers.iloc[:row][last.index].sum(), rtol=1e-4, atol=0
+    )

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-MISSING = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none")
+MISSING: tuple[str, ...] = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "null", "none")
+MISSING += ("-nan", "<na>", "#na", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan")  # as programs print it
 _OTHER_MARK = {".": ",", ",": "."}
 
 

@@ -61,7 +61,7 @@ def plot_residuals(
         colours = marks.draw_image(axes, marks.binned(function.x, bounds, _PIXELS, residuals), bounds, **look)
     axes.set_facecolor("#dddddd")  # a residual of 0 is white
     colour_bar(axes, colours, name, extend="both")
-    frame(axes, bounds)
+    frame(axes, bounds, of_data=True)
     label(axes, function.names)
     return axes
 

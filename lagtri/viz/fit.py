@@ -152,7 +152,7 @@ def _draw_values(
     extend = [["neither", "max"], ["min", "both"]][int((values < low).any())][int((values > high).any())]
     if colorbar:
         colour_bar(ax, image, function.target, extend=extend)
-    frame(ax, bounds)
+    frame(ax, bounds, of_data=True)
     label(ax, [function.names[j] for j in columns])
     return image
 

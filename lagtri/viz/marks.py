@@ -12,6 +12,7 @@ from .style import DATA_COLOR, MESH_COLOR, dots
 MAX_DOTS = 60_000  # more would merge into one blot
 PIXELS = 1200  # a side of a picture of a function
 _DENSITY_PIXELS = 360
+_MAX_TWO_TONED = 6000  # edges. More would tint the map, and their change of colour would look like a contour
 EDGE_COLORS = "#ffffff70", "#00000070"
 
 
@@ -104,6 +105,7 @@ def draw_edges(ax: Any, mesh: Mesh, **style: Any) -> None:
 def edges_over_colours(mesh: Mesh, values: Floats, limits: tuple[float, float]) -> dict[str, Floats]:
     """The `broken_line`s of a fit's mesh by their colour: light where the colour map is dark."""
     is_dark = values[mesh.edges].mean(axis=1) < limits[0] + 0.4 * (limits[1] - limits[0])
+    is_dark |= len(mesh.edges) > _MAX_TWO_TONED
     parts = mesh.edges[is_dark], mesh.edges[~is_dark]
     return {color: broken_line(mesh.points[part]) for color, part in zip(EDGE_COLORS, parts, strict=True)}
 

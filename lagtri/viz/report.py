@@ -29,6 +29,7 @@ def write_fit_picture(path: Path, model: Any, x: Any, y: Any, title: str) -> Non
         left, right = figure.subplots(1, 2)
         plot_mesh(mesh, x, ax=left).set_title(f"{len(x):,} points, and a mesh of {mesh.n_nodes:,} nodes")
         plot_fit(model, x, y, ax=right).set_title("the fit, greyed far from the data")
+        left.set_aspect(right.get_aspect())
     else:
         plot_fit(model, x, y, ax=figure.subplots())
     _save(figure, path, title)

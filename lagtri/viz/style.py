@@ -41,22 +41,23 @@ def label(ax: Any, names: Sequence[str]) -> None:
         getattr(ax, f"set_{axis}label")(name, **AS_TYPED)
 
 
-def proportions(bounds: Floats) -> Any:
+def proportions(bounds: Floats, most: float) -> Any:
     """The sides of a box [2, d], or None if they differ so much that they seem to be in different units."""
     width = np.ptp(bounds, axis=0)
-    return width if width.max() <= 6 * width.min() else None
+    return width if width.max() <= most * width.min() else None
 
 
-def frame(ax: Any, bounds: Floats) -> None:
-    """Fit Axes round a box [2, 2] or [2, 3]."""
+def frame(ax: Any, bounds: Floats, of_data: bool = False) -> None:
+    """Fit Axes round a box [2, 2] or [2, 3]. A mesh's axes more often share a unit than a table's columns."""
+    sides = proportions(bounds, 2.5 if of_data else 6)
     if ax.name == "3d":
         ax.auto_scale_xyz(*bounds.T)
-        ax.set_box_aspect(proportions(bounds), zoom=0.8)
+        ax.set_box_aspect(sides, zoom=0.8)
         ax.locator_params(nbins=3)
         ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
         ax.zaxis.labelpad = 9
         return
-    ax.set_aspect("auto" if proportions(bounds) is None else "equal")
+    ax.set_aspect("auto" if sides is None else "equal")
     ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))  # map coordinates stay whole
     ax.locator_params("x", nbins=6)
     ax.update_datalim(bounds)

@@ -165,6 +165,8 @@ MSH = (
         ("a.obj", CORNERS + "v .5 .2 0\nf 4 1 2 3 5\n", 5, 0.6),
         ("a.off", "OFF 5 1 0\n" + CORNERS.replace("v ", "") + ".5 .2 0\n5 3 0 1 2 4 255 0 0\n", 5, 0.6),
         ("a.msh", MSH.format(3), 4, 1),
+        ("a.obj", "//v 5 5 0\n" + CORNERS + "f 1 2 3", 4, 0.5),
+        ("a.stl", f"solid a\n{FACET}endsolid a\n\x1a", 3, 0.5),
         ("a.mesh", MEDIT + "Ridges\n1\n1\nEnd\n", 3, 0.5),
     ],
 )

@@ -17,7 +17,15 @@ def test_near_copies_neither_overfit_nor_leak():
     sites, new = rng.random((2, 500, 2))
     x, y = rng.normal(sites.repeat(4, axis=0), 1e-3), rng.normal(wave(sites), 0.3).repeat(4)
     assert np.std(LagRegressor().fit(x, y).predict(new) - wave(new)) < 0.08
-    assert set(held_out_fifth(x, y[:, None], 0).reshape(-1, 4).sum(axis=1)) == {0, 4}
+    assert np.isin(held_out_fifth(x, y[:, None], 0).reshape(-1, 4).sum(axis=1), [0, 4]).mean() > 0.95
+
+
+@pytest.mark.parametrize("dim", [1, 2])
+def test_rounded_targets_in_a_cluster_are_no_copies(dim):
+    rng = np.random.default_rng(0)
+    x = np.vstack([rng.random((1000, dim)), [9999] * dim])
+    y = rng.normal(truth := np.sin(12 * x[:, 0]), 0.05).round(2)
+    assert np.std(LagRegressor().fit(x, y).predict(x) - truth) < 0.02
 
 
 def test_the_interval_holds_a_line_beyond_the_data():

@@ -218,3 +218,9 @@ def test_bad_input_is_named():
         viz.plot_errors(model, x, y * np.nan)
     with pytest.raises(ValueError, match="from 0 to 29"):
         viz.plot_basis(model.mesh_, 30)
+
+
+def test_a_long_mesh_keeps_its_shape_but_a_fit_fills_its_axes():
+    mesh = lagtri.meshing.grid([0, 40], [0, 9])
+    assert viz.plot_mesh(mesh).get_aspect() == 1
+    assert viz.plot_fit((mesh, np.arange(4))).get_aspect() == "auto"

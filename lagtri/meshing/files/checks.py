@@ -6,17 +6,20 @@ import re
 from ..inputs import check_cell_count
 
 
+def _ends_within_a_solid(text: bytes) -> bool:
+    return re.search(rb"(?m)^\s*(solid|facet)\b", text.rpartition(b"endsolid")[2]) is not None
+
+
 def check_before_parsing(content: bytes, ending: str) -> None:
     """The closing word of a format that has one, and the size of a grid that a few bytes announce."""
-    tail = content.rstrip()[-200:].lower()
     if ending == ".vtk" and (grid := re.search(rb"(?i)DIMENSIONS\s+(\d+)\s+(\d+)\s+(\d+)", content[:2000])):
         boxes = [int(side) - 1 for side in grid.groups() if int(side) > 1]
         check_cell_count(math.prod(boxes) * math.factorial(len(boxes)), len(boxes))
-    is_text_stl = ending == ".stl" and re.match(rb"(?is)\s*solid.{,200}?\sfacet\s", content)
+    is_text_stl = ending == ".stl" and re.match(rb"(?is)\s*solid.{,200}?\sfacet\s+normal", content)
     lacks = {
         "$EndElements": ending == ".msh" and b"$EndElements" not in content,
-        "End": ending == ".mesh" and not re.search(rb"(?m)^\s*end\s*$", tail),
-        "endsolid": is_text_stl and not re.search(rb"endsolid[^\n]*\Z", tail),
+        "End": ending == ".mesh" and not re.search(rb"(?i)\nend\b|\send\s*\Z", content),
+        "endsolid": is_text_stl and _ends_within_a_solid(content.lower()),
     }
     for word in filter(lacks.get, lacks):
         raise ValueError(f"it does not close with {word}: is it cut short?")

@@ -26,7 +26,7 @@ def _blocks(faces: Sequence[Sequence[int]]) -> Blocks:
 def parse_obj(content: bytes) -> tuple[Floats, Blocks]:
     # Tuples of numbers cost the garbage collector nothing, and lists most of the time.
     points, faces = list[tuple[float, ...]](), []
-    for key, *words in _lines(re.sub(rb"/[-\d/]*", b"", content)):  # a corner's texture and normal go
+    for key, *words in _lines(re.sub(rb"(?<=\d)/[-\d/]*", b"", content)):  # a corner's texture and normal go
         if key.lower() == b"v":
             points.append(tuple(map(float, words[:3])))
         elif key.lower() == b"f":

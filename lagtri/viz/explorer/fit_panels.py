@@ -124,7 +124,7 @@ class MapPanels(FitPanels):
         self.points = self._line("fit", color="0.55", alpha=0.45, **self._dots | {"markersize": size})
         self.edges = {color: self._line("fit", color=color) for color in marks.EDGE_COLORS}
         for image, target in ((self.fit, self.data.labels[2]), (self.misses, "residual")):
-            style.frame(image.axes, bounds)
+            style.frame(image.axes, bounds, of_data=True)
             image.axes.set(facecolor="#dddddd", autoscale_on=False)
             style.colour_bar(image.axes, image, target, extend="both").ax.tick_params(labelsize=8)
             style.label(image.axes, self.data.labels[: 2 if image is self.fit else 1])
