@@ -23,8 +23,9 @@ def _strays(column: np.ndarray) -> np.ndarray:
     is_far = np.abs(column - (low + high) / 2) > _STRAY_GAP * (high - low)
     if not is_far.any() or is_far.all():
         return column[:0]
-    gap = np.abs(column[is_far] - (low + high) / 2).min()
-    return column[is_far & (0 < _STRAY_GAP * np.ptp(column[~is_far]) < gap)]
+    distances = np.abs(column[is_far] - (low + high) / 2)
+    is_tail = distances.min() < 1e-3 * distances.max()  # that of a peak runs through many decades
+    return column[is_far & (not is_tail and 0 < _STRAY_GAP * np.ptp(column[~is_far]) < distances.min())]
 
 
 def warn_of_doubts(additive: Any, samples: Samples, plan: Plan, terms: int) -> None:

@@ -53,4 +53,5 @@ def test_codes_for_missing_values_are_named_but_peaks_are_not():
     with pytest.warns(UserWarning, match="3 targets, such as -999"):
         LagRegressor(9).fit(x, np.where(np.arange(1000) < 3, -999, wave(x)))
     with warnings.catch_warnings(action="error"):
-        LagRegressor(9).fit(x, np.exp(-300 * ((x - 0.5) ** 2).sum(axis=1)))
+        for sharpness in (300, 3000, 30_000):
+            LagRegressor(9).fit(x, np.exp(-sharpness * ((x - 0.5) ** 2).sum(axis=1)))
