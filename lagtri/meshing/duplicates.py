@@ -11,9 +11,8 @@ _MOST_COPIES, _JITTER, _MANY_COPIES = 20, 0.01, 0.05  # of a row; of the range; 
 
 def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
     """The number [m] of each row among the distinct ones, in order of appearance, and their first rows."""
-    if (
-        rows.dtype.kind == "f" and np.diff(np.sort(rows[:, -1])).all()
-    ):  # one column often shows that all differ
+    # One column often shows that all differ.
+    if rows.dtype.kind == "f" and np.diff(np.sort(rows[:, -1])).all():
         return np.arange(len(rows)), np.arange(len(rows))
     order = np.lexsort(rows.T)
     opens = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
@@ -56,18 +55,22 @@ def copies_joined(x: Floats, tags: Floats) -> Floats:
     order = np.argsort(tags)
     starts = np.flatnonzero(np.r_[True, np.diff(tags[order]) != 0])
     sizes = np.diff(starts, append=len(x))
-    if (sizes - 1)[sizes <= _MOST_COPIES].sum() < _MANY_COPIES * len(x):
+
+    def are_many(groups: np.ndarray) -> bool:
+        return (sizes - 1)[groups].sum() >= _MANY_COPIES * len(x)
+
+    if not are_many(are_small := sizes <= _MOST_COPIES):
         return x
     low, high = (ends.reduceat(x[order], starts) for ends in (np.minimum, np.maximum))
     centres, ranges = (low + high) / 2, np.ptp(x, axis=0).clip(1e-300)
     widths = np.linalg.norm((high - low) / ranges, axis=1)
-    are_copies = (sizes > 1) & (sizes <= _MOST_COPIES) & (widths > 0) & (widths <= _JITTER)
-    if (sizes - 1)[are_copies].sum() >= _MANY_COPIES * len(x):
+    are_copies = are_small & (widths > 0) & (widths <= _JITTER)
+    if are_many(are_copies):
         # Rounded targets also repeat within a cluster, but there other rows lie among them.
         distances = KDTree(x / ranges).query(centres[are_copies] / ranges, _MOST_COPIES + 1)[0]
         to_others = np.take_along_axis(distances, sizes[are_copies, None], axis=1)[:, 0]
         are_copies[are_copies] = to_others > 1.5 * widths[are_copies]
-    if (sizes - 1)[are_copies].sum() < _MANY_COPIES * len(x):
+    if not are_many(are_copies):
         return x
     joined = x.copy()
     joined[order[are_copies.repeat(sizes)]] = centres[are_copies].repeat(sizes[are_copies], axis=0)

@@ -15,12 +15,8 @@ def is_first_batch(layer: Any, rows: Tensor) -> bool:
     """True once at most, since looking at the values waits for the GPU."""
     if torch.compiler.is_compiling() or "_has_looked" in vars(layer):
         return False
-    if not (
-        layer.training
-        and layer.outside == "nearest"
-        and is_plain(rows)
-        and rows[..., 0].numel() >= _LEAST_ROWS
-    ):
+    is_watched = layer.training and layer.outside == "nearest" and is_plain(rows)
+    if not is_watched or rows.numel() < _LEAST_ROWS * rows.shape[-1]:
         return False
     layer._has_looked = True
     return True

@@ -1,7 +1,6 @@
 """What a user should hear about a fit."""
 
 import warnings
-from typing import Any
 
 import numpy as np
 
@@ -28,9 +27,8 @@ def _strays(column: np.ndarray) -> np.ndarray:
     return column[is_far & (not is_tail and 0 < _STRAY_GAP * np.ptp(column[~is_far]) < distances.min())]
 
 
-def warn_of_doubts(additive: Any, samples: Samples, plan: Plan, terms: int) -> None:
-    """`additive` is the estimator's parameter."""
-    if terms > 1 and isinstance(additive, str):
+def warn_of_doubts(samples: Samples, plan: Plan, terms: int) -> None:
+    if terms > 1 and plan.is_auto:
         message = (
             f"X has {terms} columns, more than a full mesh serves well ({PILOT_DIMS}). The fit is a sum of "
             "one function of each column, and leaves out interactions. Pass additive=True to accept that"

@@ -115,7 +115,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         # The systems are small, and the pools of NumPy's and SciPy's BLAS would spin against each other.
         with progress(self.verbose) as report, _libraries().limit(limits=1, user_api="blas"):
             result = fit_model(samples, plan, report)
-        warn_of_doubts(self.additive, samples, plan, len(result.model.terms))
+        warn_of_doubts(samples, plan, len(result.model.terms))
 
         validate_data(self, X if hasattr(X, "columns") else points, skip_check_array=True)
         self._adopt(result.model, targets.ndim == 1, result.order, result.freedom)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._progress import Report
-from ..meshing.inputs import Floats
+from ..meshing.inputs import MAX_DIM, Floats
 from .additive import additive_fit
 from .descent import Schedule, descend
 from .model import Model, Stage, Term
@@ -23,7 +23,7 @@ class Plan(NamedTuple):
     settings: Settings
     schedule: Schedule | None  # None solves directly
     additive: bool
-    may_mesh: bool  # in place of the additive model, if that misses much
+    is_auto: bool  # `additive` was left open, so a mesh may take its place
     robust: bool
 
 
@@ -59,15 +59,16 @@ def _standardised(samples: Samples) -> tuple[Samples, _Scale]:
     return samples._replace(y=standard), _Scale(mean * largest, axes)
 
 
-def _misses_much(fit: Fit, samples: Samples) -> bool:
-    """Whether the nearest row alone tells more than the fit."""
-    return len(samples.x) >= _ROWS_FOR_A_MESH and fit.score > noise_bound(samples)
+def _mesh_may_win(fit: Fit, samples: Samples) -> bool:
+    """Whether one can be made, and the nearest row alone tells more than the additive fit."""
+    rows, dim = samples.x.shape
+    return dim <= MAX_DIM and rows >= _ROWS_FOR_A_MESH and fit.score > noise_bound(samples)
 
 
 def _least_squares(given: Samples, plan: Plan, report: Report) -> Result:
     samples, scale = _standardised(given)
     fits, path = additive_fit(samples, report) if plan.additive else [], []
-    if not plan.additive or (plan.may_mesh and _misses_much(fits[0], samples)):
+    if not plan.additive or (plan.is_auto and _mesh_may_win(fits[0], samples)):
         outcome = _descend(samples, plan, report) if plan.schedule else search(samples, plan.settings, report)
         if not fits or outcome.best.score < _CLEARLY_BETTER * fits[0].score:
             fits, path, samples = [outcome.best], outcome.path, outcome.samples

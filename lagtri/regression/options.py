@@ -95,8 +95,7 @@ def plan_for(given: dict[str, Any], dim: int) -> Plan:
         )
     elif dim > MAX_COLUMNS:
         raise ValueError(f"too many columns: X has {dim:,}, and the limit is {MAX_COLUMNS:,}")
-    may_mesh = _is_auto(given["additive"]) and dim <= MAX_DIM
-    return Plan(settings, schedule, bool(additive), may_mesh, given["loss"] == "huber")
+    return Plan(settings, schedule, bool(additive), _is_auto(given["additive"]), given["loss"] == "huber")
 
 
 def rows_inside(samples: Samples, start: Mesh | None) -> Samples:

@@ -23,14 +23,18 @@ def bank_settings(dim: int) -> Tensor:
     return torch.tensor(rows, dtype=torch.float64) * torch.tensor([stretch] * dim + [1])
 
 
+def offset_products(left: Tensor, near: Tensor, right: Tensor, far: Tensor) -> Tensor:
+    """`left @ right.mT + near + far.mT`, for offsets [..., 1]. With two more columns it is one product."""
+    left = torch.cat([left, near, torch.ones_like(near)], dim=-1)
+    right = torch.cat([right, torch.ones_like(far), far], dim=-1)
+    return left @ right.mT
+
+
 def _covariances(x: Tensor, other: Tensor, settings: Tensor) -> Tensor:
     """[B, k, T, n]: a squared exponential with a rougher tail, and a constant."""
     left, right = (points.double()[:, None] / (8**0.5 * settings[:, None, :-1]) for points in (x, other))
-    # With two more columns, one product gives 1 + the squared distance.
     near, far = (points.square().sum(dim=-1, keepdim=True) for points in (left, right))
-    left = torch.cat([-2 * left, near + 1, torch.ones_like(near)], dim=-1)
-    right = torch.cat([right, torch.ones_like(far), far], dim=-1)
-    return (left @ right.mT).reciprocal().square().square() + 1
+    return offset_products(-2 * left, near + 1, right, far).reciprocal().square().square() + 1
 
 
 def _at_once(x: Tensor, other: Tensor) -> int:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .kernel_bank import LEAST_NOISE
+from .kernel_bank import LEAST_NOISE, offset_products
 
 _BUMPS = 2  # squared exponentials, each a third as long as the last at first
 _EXTRA_AXES = 3  # that a warp adds to those of x
@@ -27,11 +27,8 @@ class Description(NamedTuple):
 
     def bumps(self, other: "Description") -> Tensor:
         """The squared exponentials [B, bumps, T, n]."""
-        # With two more columns, one product gives the whole exponent.
         near, far = (d.log_amplitude - d.warped.square().sum(dim=-1, keepdim=True) / 2 for d in (self, other))
-        left = torch.cat([self.warped, near, torch.ones_like(near)], dim=-1)
-        right = torch.cat([other.warped, torch.ones_like(far), far], dim=-1)
-        return (left @ right.mT).clamp_min(-100).exp()
+        return offset_products(self.warped, near, other.warped, far).clamp_min(-100).exp()
 
     def covariance(self, other: "Description", bumps: Tensor) -> Tensor:
         """[B, T, n]."""

@@ -2,7 +2,6 @@
 
 import warnings
 from collections.abc import Sequence
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -31,15 +30,12 @@ def read_columns(
             matrix of the right width is taken in order.
     """
     numbers = (read_binary if path.suffix.lower() in READERS else read_text)(path, wanted, decimal, every_row)
-    ends = range(max(len(numbers) - _SUMMARY_ROWS, _LEAST_SUMMED), 0 if every_row else len(numbers))
-    for row in filter(partial(_is_total, numbers), ends):
-        place, rest = (
-            f"{numbers.index.name} {numbers.index[row]}",
-            ", and what follows" * (row < len(numbers) - 1),
-        )
-        warnings.warn(f"left out {place}, which is the sum of the others{rest}", stacklevel=2)
-        return numbers.iloc[:row]
-    return numbers
+    ends = range(max(len(numbers) - _SUMMARY_ROWS, _LEAST_SUMMED), len(numbers))
+    if every_row or (row := next((row for row in ends if _is_total(numbers, row)), None)) is None:
+        return numbers
+    place, rest = f"{numbers.index.name} {numbers.index[row]}", ", and what follows" * (row < ends[-1])
+    warnings.warn(f"left out {place}, which is the sum of the others{rest}", stacklevel=2)
+    return numbers.iloc[:row]
 
 
 def read_labels(path: Path, name: str, beside: Sequence[str]) -> pd.Series:

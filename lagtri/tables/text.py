@@ -86,12 +86,10 @@ def _naming_faults(path: Path) -> Iterator[None]:
 
 def _points_may_group(cells: pd.DataFrame, separator: str, positions: list[int]) -> bool:
     """Whether 1.200 in some columns may mean 1200, as with semicolons or decimal commas in any column."""
+    if separator == ",":
+        return False
     floats = cells[positions].select_dtypes(float).abs()
-    if (
-        separator == ","
-        or floats.empty
-        or ((floats % 1000 != floats.round(3)) & floats.notna()).any(axis=None)
-    ):
+    if floats.empty or ((floats % 1000 != floats.round(3)) & floats.notna()).any(axis=None):
         return False
     texts = (cells[at].head(100).astype(str) for at in cells if cells[at].dtype.kind not in "iuf")
     return separator == ";" or any(text.str.fullmatch(r"-?[\d.]+,\d+(?:[eE].+)?").any() for text in texts)
