@@ -32,7 +32,7 @@ figures: .venv/installed
 gpu-check: .venv/installed
 	$(BIN)/python kernels/gpu_check.py
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --upgrade --editable . --group dev
 	touch $@

@@ -32,7 +32,7 @@ def ptv_frames(test: bool) -> list[Field]:
     else:
         sample = np.load(Path(os.environ["LAGTRI_DATA"], "data", "ptv.npz"))
         parts = (np.split(sample[name].astype(float), sample["offsets"][1:-1]) for name in ("xy", "uv"))
-        frames = list(map(ptv_field, *parts))
+        frames = list(map(ptv_field, *parts, strict=True))
     return [frame for number, frame in enumerate(frames) if (number % 4 == 3) == test]
 
 

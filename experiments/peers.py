@@ -43,7 +43,7 @@ class PSpline:
     Generalised cross-validation chooses the knots, the penalty's order (2 or 3) and its weight.
     """
 
-    def fit(self, x: np.ndarray, y: np.ndarray) -> "PSpline":
+    def fit(self, x: np.ndarray, y: np.ndarray) -> PSpline:
         self.low, self.width, best = x.min(axis=0), np.ptp(x, axis=0), np.inf
         for segments, order in itertools.product(SEGMENTS[x.shape[1]], (2, 3)):
             basis = self.basis(x, segments)

@@ -1,7 +1,8 @@
 """Learning on simplex meshes: adaptive meshes, their finite-element bases, and fits on them."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from ._exports import on_first_use
 
 if TYPE_CHECKING:
     from . import datasets, meshing, scattered, viz
@@ -34,23 +35,27 @@ __all__ = [
 ]
 
 # Names load on first use, so that nobody waits for a library that their job does not need.
-_HOMES = {
-    **dict.fromkeys(["HatEncoder", "HatLinear", "LagAdapter", "LagEncoder", "LagLinear"], "nn"),
-    **dict.fromkeys(["VCycle", "adapt", "remove_adapter"], "nn"),
-    "LagRegressor": "regression",
-    "Mesh": "meshing",
-    "griddata": "_griddata",
-    "interpolate": "interpolation",
-    "load": "_load",
-}
-
-
-def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module 'lagtri' has no attribute {name!r}")
-    module = import_module(f"lagtri.{_HOMES.get(name, name)}")
-    globals()[name] = getattr(module, name) if name in _HOMES else module
-    return globals()[name]
+__getattr__ = on_first_use(
+    __name__,
+    {
+        "": ["datasets", "meshing", "scattered", "viz"],
+        "_griddata": ["griddata"],
+        "_load": ["load"],
+        "interpolation": ["interpolate"],
+        "meshing": ["Mesh"],
+        "nn": [
+            "HatEncoder",
+            "HatLinear",
+            "LagAdapter",
+            "LagEncoder",
+            "LagLinear",
+            "VCycle",
+            "adapt",
+            "remove_adapter",
+        ],
+        "regression": ["LagRegressor"],
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -9,7 +9,7 @@ import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeAlias, TypeVar
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -19,9 +19,8 @@ from numba.extending import intrinsic
 
 from ._compiler import LeanCompiler
 
-Pointer: TypeAlias = Any
-Axes: TypeAlias = tuple[int, ...]
-Function = TypeVar("Function", bound=Callable[..., Any])
+type Pointer = Any
+type Axes = tuple[int, ...]
 
 _ALSO_COMPILED = "_builtins", "_compiler", "_jit", "inputs", "layout", "vectors"
 
@@ -41,7 +40,7 @@ _CHECKSUM = _sources_checksum()
 _OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": LeanCompiler}
 
 
-def kernel(function: Function, **options: Any) -> Function:
+def kernel[Function: Callable](function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
     # Numba watches only a kernel's own file, so after an update it would run stale copies of the pieces that
     # it inlines. It names cache files after the function.
@@ -52,22 +51,22 @@ def kernel(function: Function, **options: Any) -> Function:
     return compiled
 
 
-def summing_kernel(function: Function) -> Function:
+def summing_kernel[Function: Callable](function: Function) -> Function:
     """A kernel that may reorder its sums, so that they vectorise."""
     return kernel(function, fastmath={"reassoc"})
 
 
-def subroutine(function: Function, **options: Any) -> Function:
+def subroutine[Function: Callable](function: Function, **options: Any) -> Function:
     """Compile a function that only kernels call. It counts no references, so it cannot allocate."""
     return numba.njit(function, no_cpython_wrapper=True, **{"_nrt": False} | _OPTIONS | options)
 
 
-def allocating_subroutine(function: Function) -> Function:
+def allocating_subroutine[Function: Callable](function: Function) -> Function:
     """A subroutine that may make arrays and grow lists."""
     return subroutine(function, _nrt=True)
 
 
-def inline(function: Function) -> Function:
+def inline[Function: Callable](function: Function) -> Function:
     """A subroutine that is compiled into its callers."""
     return subroutine(function, forceinline=True)
 

@@ -1,12 +1,22 @@
-"""The `lagtri` command. Libraries load inside the commands, so that help comes at once."""
+"""The `lagtri` command. Libraries load on first use, so that help comes at once."""
 
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
 import typer
+lazy import numpy as np
+lazy import pandas as pd
 
 from .commands.console import check_outputs, column_names, plain_messages, say
+lazy from ._load import load
+lazy from .commands import fitting, scattered
+lazy from .commands.meshes import mesh_and_report
+lazy from .commands.rows import check_model_path, complete_rows, read_rows
+lazy from .datasets import paper
+lazy from .meshing.duplicates import held_out_fifth
+lazy from .tables import table_format, write_table
+lazy from .viz.explorer import window
 
 app = typer.Typer(
     help="Make meshes, and fit, predict and draw data on them.",
@@ -41,18 +51,14 @@ def fit(
     The error is that of a fit to a random 80% of the rows. The saved and drawn model is fitted to all.
     """
     with plain_messages():
-        from .commands import fitting as jobs
-        from .commands.rows import check_model_path, complete_rows
-        from .meshing.duplicates import held_out_fifth
-
         check_outputs([data], out, plot)
         check_model_path(out)
         inputs, targets = column_names(x, "--x"), column_names(y, "--y")
         table = complete_rows(data, [*inputs, *targets, *filter(None, [weights])], decimal)
         given, wanted = table.iloc[:, : len(inputs)], table.iloc[:, len(inputs) : len(inputs) + len(targets)]
-        counts = jobs.weight_column(table) if weights else None
+        counts = fitting.weight_column(table) if weights else None
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
-        jobs.fit_and_report(
+        fitting.fit_and_report(
             given,
             wanted,
             counts,
@@ -80,11 +86,6 @@ def predict(
 ) -> None:
     """Predict for each row of a table, or on a grid. Rows with missing values keep their place."""
     with plain_messages():
-        from ._load import load
-        from .commands import fitting as jobs
-        from .commands.rows import read_rows
-        from .tables import table_format, write_table
-
         if (data is None) == (grid is None):
             raise ValueError("give either a table or --grid")
         check_outputs([model, data], out)
@@ -92,15 +93,15 @@ def predict(
         fitted = load(model)
         if not hasattr(fitted, "terms_"):
             raise ValueError(f"{model} holds a {type(fitted).__name__}, not a model from `lagtri fit`")
-        names = jobs.input_names(fitted) if x is None else column_names(x, "--x")
+        names = fitting.input_names(fitted) if x is None else column_names(x, "--x")
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")
         rows = (
             read_rows(data, names, decimal, every_row=True)
             if data
-            else jobs.grid_rows(fitted, names, grid or "")
+            else fitting.grid_rows(fitted, names, grid or "")
         )
-        write_table(jobs.predictions(fitted, rows, std, on_grid=data is None), out)
+        write_table(fitting.predictions(fitted, rows, std, on_grid=data is None), out)
         say(f"wrote {len(rows):,} rows to {out}")
 
 
@@ -127,8 +128,6 @@ def mesh(
     A table gives the Delaunay mesh of its points or, with --nodes, a multiscale mesh that follows them.
     """
     with plain_messages():
-        from .commands.meshes import mesh_and_report
-
         mesh_and_report(source, out, plot, x, nodes, refine, decimal)
 
 
@@ -149,22 +148,18 @@ def explore(
     A table of two or three columns needs no --x and --y: the last is predicted from the others.
     """
     with plain_messages():
-        from .commands import fitting as jobs
-        from .commands.rows import check_model_path, complete_rows
-        from .viz.explorer.window import can_interact, explore
-
         check_outputs([data], out)
         check_model_path(out)
         if data is None and (x or y):
             raise ValueError("--x and --y name the columns of a table: give its file too")
-        table = None if data is None else complete_rows(data, jobs.explored_columns(data, x, y), decimal)
-        if not can_interact():
+        table = None if data is None else complete_rows(data, fitting.explored_columns(data, x, y), decimal)
+        if not window.can_interact():
             raise ValueError(
                 "cannot open a window: there is no display, or no GUI toolkit such as PySide6. Instead, "
                 "draw a picture with `lagtri fit --plot` or `lagtri demo`, or in Jupyter with ipympl run "
                 "`%matplotlib widget` and `lagtri.viz.explore(x, y)`"
             )
-        explore(*(() if table is None else (table.iloc[:, :-1], table.iloc[:, -1])), out=out)
+        window.explore(*(() if table is None else (table.iloc[:, :-1], table.iloc[:, -1])), out=out)
 
 
 def _optional_names(x: list[str] | None, y: list[str] | None) -> tuple[list[str], list[str]]:
@@ -215,17 +210,14 @@ def train(
 ) -> None:
     """Learn a family of fields, to interpolate a new one from a few points. It also runs under torchrun."""
     with plain_messages():
-        from .commands import scattered as jobs
-        from .commands.rows import check_model_path
-
         check_outputs([*data, checkpoint], out)
         check_outputs(data, checkpoint)
         check_model_path(out)
         names = _optional_names(x, y)
         plan = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
-        source, test = jobs.sources(data, *names, field, decimal, observed=observed, noise=noise)
+        source, test = scattered.sources(data, *names, field, decimal, observed=observed, noise=noise)
         shape = {"preset": preset, "neighbors": neighbors}
-        jobs.train_and_report(source, test, model, shape, out, checkpoint=checkpoint, **plan)
+        scattered.train_and_report(source, test, model, shape, out, checkpoint=checkpoint, **plan)
 
 
 @app.command()
@@ -242,14 +234,10 @@ def interpolate(
 ) -> None:
     """Interpolate one field with a trained model. Rows with missing values keep their place."""
     with plain_messages():
-        from ._load import load
-        from .commands.scattered import interpolated
-        from .tables import table_format, write_table
-
         check_outputs([model, observed, targets], out)
         table_format(out)
         names = _optional_names(x, y)
-        write_table(table := interpolated(load(model), observed, targets, *names, decimal), out)
+        write_table(table := scattered.interpolated(load(model), observed, targets, *names, decimal), out)
         say(f"wrote {len(table):,} rows to {out}")
 
 
@@ -262,17 +250,10 @@ def demo(
 ) -> None:
     """Fit one of the LagEncoder paper's data sets and draw the result."""
     with plain_messages():
-        import numpy as np
-        import pandas as pd
-
-        from .commands.fitting import fit_and_report
-        from .commands.rows import check_model_path
-        from .datasets import paper
-
         check_outputs([], out, plot)
         check_model_path(out)
         data = paper(name.upper())
         x, y = (pd.DataFrame(np.concatenate(parts)) for parts in (data[0:4:2], data[1:4:2]))
         x = x.rename(columns=lambda j: f"x{j + 1}")
         y = y.rename(columns=lambda j: f"y{j + 1}" if y.shape[1] > 1 else "y")
-        fit_and_report(x, y, None, x.index >= len(data.x_train), out, plot, n_nodes=nodes)
+        fitting.fit_and_report(x, y, None, x.index >= len(data.x_train), out, plot, n_nodes=nodes)

@@ -1,4 +1,7 @@
-"""Interpolation of nodal values, for arrays and tensors. Arrays alone never load torch."""
+"""Interpolation of nodal values, for arrays and tensors. Arrays alone never load torch.
+
+The imports for tensors stand inside the functions, since `torch.compile` cannot trace a lazy import.
+"""
 
 import math
 from typing import TYPE_CHECKING, Any, overload

@@ -145,3 +145,27 @@ def test_mesh_names_faults(table, args, cause):
     result = run("mesh", "data.csv", *args)
     assert result.exit_code == 1
     assert cause in result.output
+
+
+def test_mesh_carries_fields_through_refinement_or_names_them(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    steps = "".join(
+        f'$NodeData\n1\n"T"\n1\n{k / 2}\n3\n{k}\n1\n4\n4 {k}\n3 {1 + k}\n2 1\n1 0\n$EndNodeData\n'
+        for k in (0, 1)
+    )
+    Path("a.msh").write_text(
+        '$MeshFormat\n2.2 0 8\n$EndMeshFormat\n$PhysicalNames\n1\n2 1 "steel"\n$EndPhysicalNames\n'
+        "$Nodes\n4\n1 0 0 0\n2 1 0 0\n3 1 1 0\n4 0 1 0\n$EndNodes\n"
+        f"$Elements\n2\n1 2 2 1 1 1 2 3\n2 2 2 1 1 1 3 4\n$EndElements\n{steps}"
+        '$ElementData\n1\n"side"\n0\n3\n0\n1\n2\n2 1\n1 0\n$EndElementData\n'
+    )
+    assert (
+        "left out the physical group 'steel'" in run("mesh", "a.msh", "--refine", 2, "--out", "b.vtu").output
+    )
+    mesh = lagtri.meshing.read("b.vtu")
+    with pytest.warns(UserWarning, match="cell fields 'side'"):
+        nodal = lagtri.meshing.read_values("b.vtu")
+    np.testing.assert_equal(nodal, {"T at 0": mesh.points[:, 0], "T at 0.5": mesh.points.sum(axis=1)})
+    is_above = mesh.points[mesh.simplices].mean(axis=1) @ [-1, 1] > 0
+    np.testing.assert_array_equal(lagtri.meshing.read_values("b.vtu", "cells")["side"], is_above)
+    assert "without the fields 'T', 'side'" in run("mesh", "a.msh", "--out", "b.obj").output

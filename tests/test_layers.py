@@ -1,10 +1,13 @@
 import ast
-from importlib.util import resolve_name
+import os
+import subprocess
+import sys
+from importlib.util import find_spec, resolve_name
 from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    ["_builtins", "_columns", "_compiler", "_files", "_jit", "_model_file", "_progress"],
+    ["_builtins", "_columns", "_compiler", "_exports", "_files", "_jit", "_model_file", "_progress", "_warn"],
     ["meshing", "tables"],
     ["kernels", "datasets"],
     ["nn"],
@@ -28,3 +31,21 @@ def test_imports_run_one_way():
     for path in (ROOT / "lagtri").rglob("*.py"):
         own = LEVELS[path.relative_to(ROOT).parts[1].removesuffix(".py")]
         assert [name for name in imported_parts(path) if LEVELS[name] > own] == [], path
+
+
+def test_what_the_gpu_check_imports_parses_as_python_3_12():
+    script = "import sys, gpu_correctness, gpu_speed, gpu_report; print(*sys.modules)"
+    path = os.pathsep.join([str(ROOT), str(ROOT / "kernels")])
+    loaded = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path})
+    names = {name for name in loaded.decode().split() if name.startswith("lagtri.")}
+    assert "lagtri.nn.linear" in names
+    files = []
+    while names:  # Python 3.12 also imports at once what `__lazy_modules__` lists
+        files.append(find_spec(names.pop()).origin)
+        for node in ast.parse(Path(files[-1]).read_text(encoding="utf-8")).body:
+            if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__lazy_modules__":
+                names |= {name for name in ast.literal_eval(node.value) if name.startswith("lagtri.")}
+    # An unquoted forward reference shows as an undefined name.
+    check = ["-m", "ruff", "check", "--isolated", "--target-version", "py312", "--select", "F821"]
+    result = subprocess.run([sys.executable, *check, *files], capture_output=True, text=True)
+    assert result.returncode == 0, result.stdout

@@ -8,6 +8,8 @@ from pathlib import Path
 
 import typer
 
+lazy from ..viz.report import picture_format
+
 
 def say(text: str, *, err: bool = False) -> None:
     """Print a line; control characters from users' files are shown, not obeyed."""
@@ -49,6 +51,4 @@ def check_outputs(inputs: Sequence[Path | None], out: Path | None, plot: Path | 
                 )
         taken.append(path)
     if plot:
-        from ..viz.report import picture_format
-
         picture_format(plot)

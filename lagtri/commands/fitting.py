@@ -15,6 +15,7 @@ from ..tables import list_columns
 from ..tables.cells import positions_of, refuse_cells
 from .console import column_names, say
 from .rows import beside_inputs
+lazy from ..viz.report import write_fit_picture
 
 _MAX_GRID_POINTS = 20_000_000
 _SHOWN_TARGETS = 8
@@ -77,8 +78,6 @@ def fit_and_report(
         model.save(out)
         say(f"wrote {out}")
     if plot:
-        from ..viz.report import write_fit_picture
-
         write_fit_picture(plot, model, x, target, f"{y.columns[0]}: held-out {errors[0]}")
         say(f"wrote {plot}")
 
@@ -102,7 +101,7 @@ def grid_rows(model: LagRegressor, names: list[str], counts: str) -> pd.DataFram
     sides = [int(part) for part in parts] * (len(lows) // len(parts))
     if math.prod(sides) > _MAX_GRID_POINTS:
         raise ValueError(f"--grid {counts} has more points than the limit of {_MAX_GRID_POINTS:,}")
-    axes = np.meshgrid(*map(np.linspace, lows, highs, sides), indexing="ij", copy=False)
+    axes = np.meshgrid(*map(np.linspace, lows, highs, sides, strict=True), indexing="ij", copy=False)
     return pd.DataFrame({name: axis.ravel() for name, axis in zip(names, axes, strict=True)})
 
 

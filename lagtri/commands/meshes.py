@@ -3,16 +3,23 @@
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from .. import meshing
+from ..meshing.cell_search import find_cells
 from ..meshing.files import formats
+from ..meshing.files.contents import Fields, unused_name
+from ..meshing.files.read import read_whole
 from ..meshing.inputs import check_cell_count
 from .console import check_outputs, column_names, say
+lazy from ..viz.report import write_mesh_picture
+lazy from .rows import complete_rows
 
 
 def _first_mesh(
-    source: Path, x: list[str] | None, nodes: int | None, decimal: str | None
-) -> tuple[meshing.Mesh, Any]:
-    """The mesh, and the points if the source is a table."""
+    source: Path, x: list[str] | None, nodes: int | None, decimal: str | None, with_fields: bool
+) -> tuple[meshing.Mesh, Fields, Any]:
+    """The mesh, its fields, and the points if the source is a table."""
     ending, others = source.suffix.lower(), formats.POLYGON + formats.MESH
     if x is None and ending not in others:
         raise ValueError(
@@ -20,20 +27,54 @@ def _first_mesh(
             f"polygons and meshes must end in {', '.join(others)}"
         )
     if x is not None:
-        from .rows import complete_rows
-
         if ending in others and ending != formats.ARRAYS:
             raise ValueError(f"--x names the columns of a table, but {source} is a polygon or a mesh")
         points = complete_rows(source, column_names(x, "--x"), decimal)
-        return meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes), points
+        return (
+            meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes),
+            Fields(),
+            points,
+        )
     if ending in formats.POLYGON:
-        return meshing.from_polygon(meshing.read_polygon(source), nodes), None
-    mesh = meshing.read(source, n_nodes=nodes)
+        return meshing.from_polygon(meshing.read_polygon(source), nodes), Fields(), None
+    mesh, fields = read_whole(source, nodes, with_fields)
     if isinstance(mesh, meshing.SolidMesh):
         say(f"filled the closed surface; the volume is off by {mesh.volume_error:+.2%}")
     elif nodes is not None:
         raise ValueError(f"{source} has its nodes already: use --refine for more")
-    return mesh, None
+    return mesh, fields, None
+
+
+def _refined(mesh: meshing.Mesh, fields: Fields) -> tuple[meshing.Mesh, Fields]:
+    fine = meshing.refine(mesh)
+    nodal = {name: fine.history.transfer(values) for name, values in fields.nodes.items()}
+    parents = find_cells(mesh, fine.points[fine.simplices].mean(axis=1))[0] if fields.cells else None
+    cellwise = {name: values[parents] for name, values in fields.cells.items()}
+    return fine, Fields(nodal, cellwise, fields.times, fields.unread)
+
+
+def _step_by_step(arrays: dict[str, np.ndarray], fields: Fields) -> dict[str, np.ndarray]:
+    """A field for each time step, with the time in its name."""
+    result: dict[str, np.ndarray] = {}
+    for name, values in arrays.items():
+        if name not in fields.times:
+            result[unused_name(name, result)] = values
+        for step, time in enumerate(fields.times.get(name, ())):
+            result[unused_name(f"{name} at {time:.12g}", result)] = values[:, step]
+    return result
+
+
+def _write(mesh: meshing.Mesh, fields: Fields, out: Path) -> None:
+    names = ", ".join(map(repr, fields.nodes | fields.cells))
+    if out.suffix.lower() in formats.WITH_FIELDS:
+        nodal, cellwise = (_step_by_step(arrays, fields) for arrays in (fields.nodes, fields.cells))
+        meshing.write(mesh, out, nodal, cell_values=cellwise)
+        say(f"wrote {out}" + f", with the fields {names}" * bool(names))
+    else:
+        meshing.write(mesh, out)
+        say(f"wrote {out}" + f", without the fields {names}: a .vtu file would keep them" * bool(names))
+    if fields.unread:
+        say(f"left out {'; '.join(fields.unread)}")
 
 
 def mesh_and_report(
@@ -47,13 +88,13 @@ def mesh_and_report(
 ) -> None:
     check_outputs([source], out, plot)
     if out:
-        formats.ending_of(out)
-    result, points = _first_mesh(source, x, nodes, decimal)
+        formats.ending_of(out, formats.WRITTEN)
+    result, fields, points = _first_mesh(source, x, nodes, decimal, with_fields=out is not None)
     if plot and result.dim > 3:
         raise ValueError(f"--plot draws 1 to 3 dimensions, but the mesh has {result.dim}")
     check_cell_count(result.n_cells << result.dim * min(refine, 32), result.dim)
     for _ in range(refine):
-        result = meshing.refine(result)
+        result, fields = _refined(result, fields)
 
     figures = meshing.summary(result, None if nodes is None else points)
     shown = (
@@ -62,10 +103,7 @@ def mesh_and_report(
     )
     say(f"{result.dim}-D mesh: {', '.join(shown)}")
     if out:
-        meshing.write(result, out)
-        say(f"wrote {out}")
+        _write(result, fields, out)
     if plot:
-        from ..viz.report import write_mesh_picture
-
         write_mesh_picture(plot, result, points, source.name)
         say(f"wrote {plot}")

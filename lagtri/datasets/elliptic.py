@@ -7,6 +7,8 @@ from functools import cache
 
 import numpy as np
 from numpy.polynomial import chebyshev
+lazy from scipy.sparse import diags_array, kronsum
+lazy from scipy.sparse.linalg import spsolve
 
 from ..meshing.inputs import Floats
 
@@ -18,8 +20,6 @@ _NEWTON_STEPS = 5  # from w = 0, three are enough. Another start can reach a sec
 
 def solve(alpha: float) -> Floats:
     """w [SIDE, SIDE], by x and then y, from five-point differences."""
-    from scipy.sparse import diags_array, kronsum
-    from scipy.sparse.linalg import spsolve
 
     inner = np.linspace(0, 1, SIDE)[1:-1]
     along = diags_array([1.0, -2.0, 1.0], offsets=[-1, 0, 1], shape=(SIDE - 2,) * 2) * (SIDE - 1) ** 2

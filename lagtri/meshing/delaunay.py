@@ -1,9 +1,12 @@
 """Delaunay meshes in which every point is a node."""
 
+__lazy_modules__ = ["scipy.spatial"]
+
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial import Delaunay, KDTree, QhullError
 
 from .adjacency import match_facets
 from .cell_search import find_cells
@@ -97,7 +100,6 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
 
 def _without_orphans(mesh: DelaunayMesh, unit: Floats) -> DelaunayMesh:
     """Merge each node that has only flat cells, and so no say in any value, into a node right beside it."""
-    from scipy.spatial import KDTree
 
     kept = np.bincount(mesh.simplices[~mesh._shapes.flat].ravel(), minlength=mesh.n_nodes) > 0
     if kept.all():
@@ -115,7 +117,6 @@ def _without_orphans(mesh: DelaunayMesh, unit: Floats) -> DelaunayMesh:
 
 def _has_many_ties(unit: Floats) -> bool:
     """Whether the points look like a grid, on which Qhull and unweighted insertion would give flat cells."""
-    from scipy.spatial import KDTree
 
     nearest, second = KDTree(unit, balanced_tree=False).query(unit[:: len(unit) // 1000 + 1], k=[2, 3])[0].T
     return bool((second - nearest < 1e-5 * nearest).mean() > 0.05)
@@ -123,7 +124,6 @@ def _has_many_ties(unit: Floats) -> bool:
 
 def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> DelaunayMesh | None:
     """Qhull's mesh, unless it leaves out a node, folds, cracks or has flat cells."""
-    from scipy.spatial import Delaunay, QhullError
 
     try:
         qhull = Delaunay(unit)

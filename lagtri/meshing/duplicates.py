@@ -1,6 +1,10 @@
 """Find repeated points."""
 
+__lazy_modules__ = ["scipy.sparse", "scipy.spatial"]
+
 import numpy as np
+from scipy.sparse import coo_array, csgraph
+from scipy.spatial import KDTree
 
 from .cell_search import mesh_rounding
 from .inputs import Floats, Ints, bounding_box
@@ -24,8 +28,6 @@ def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
 
 def number_points(points: Floats) -> tuple[Ints, Ints]:
     """`number_rows`, where points [m, d] that differ only by rounding are the same."""
-    from scipy.sparse import coo_array, csgraph
-    from scipy.spatial import KDTree
 
     steps = np.rint(points / mesh_rounding(np.array(bounding_box(points))).clip(1e-300))
     # Points that are apart along some direction are apart, and one sort shows that for most inputs.
@@ -50,7 +52,6 @@ def copies_joined(x: Floats, tags: Floats) -> Floats:
 
     They are a few rows that share a tag [m] which no other has, and lie closer together than to any other.
     """
-    from scipy.spatial import KDTree
 
     order = np.argsort(tags)
     starts = np.flatnonzero(np.r_[True, np.diff(tags[order]) != 0])

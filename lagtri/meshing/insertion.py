@@ -4,9 +4,12 @@ Each point replaces the cells whose spheres hold it (Bowyer and Watson). Cells o
 hull. Random weights can break the ties of co-spherical points, so that no flat cell arises inside.
 """
 
+__lazy_modules__ = ["scipy.spatial"]
+
 from functools import reduce
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
 from .inputs import MAX_CORNERS, Floats, Ints, max_cells
@@ -149,7 +152,6 @@ def insert_points(points: Floats, metric: Floats, unevenness: float) -> Ints:
     Each point gets a random weight of up to `unevenness` times its squared distance to the nearest other.
     Below 1, no point can be hidden by another.
     """
-    from scipy.spatial import KDTree
 
     count, dim = points.shape
     rng, tree = np.random.default_rng(0), KDTree(points * metric, balanced_tree=False, compact_nodes=False)

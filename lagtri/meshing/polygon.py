@@ -6,16 +6,17 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+lazy import shapely
 
 from . import ruppert
 from .duplicates import number_rows
-from .inputs import EPS, as_points, as_size
+from .inputs import EPS, as_size
 from .mesh import Mesh, edge_lengths
+from .region import as_region
 from .triangles import CELLS, NODES, Triangles
 
 _USUAL_NODES = 1000
 _MAX_NODES = 10_000_000
-_MAX_CORNERS = 200_000
 _SPARE = 1.1  # room to mend the thin triangles that the last nodes make
 _NODES_PER_CORNER = 30  # the most that good shapes may cost when no count is given
 _SMOOTHING_ROUNDS = 4
@@ -25,7 +26,7 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     """A mesh that covers a shapely Polygon or MultiPolygon exactly, holes left open.
 
     No angle is below 25°, except at sharper corners of the polygon. Every corner is a node, and the first
-    nodes are the corners.
+    nodes are the corners. A ring that touches itself is repaired, unless that leaves its area in doubt.
 
     Args:
         n_nodes: the number of nodes, to within a tenth. If that is too few for good shapes, or fewer than the
@@ -73,42 +74,8 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     return result
 
 
-def single_parts(geometry: Any) -> np.ndarray:
-    """Its planar polygons, lines and points."""
-    import shapely
-
-    parts = np.array([shapely.force_2d(geometry)])
-    while (shapely.get_type_id(parts) >= shapely.GeometryType.MULTIPOINT).any():
-        parts = shapely.get_parts(parts)
-    return parts[~shapely.is_empty(parts)]
-
-
-def as_region(geometry: Any) -> Any:
-    """One valid planar Polygon or MultiPolygon from a geometry, whose parts may touch or overlap."""
-    import shapely
-
-    if not isinstance(geometry, shapely.Geometry):
-        raise TypeError(f"polygon must be a shapely Polygon or MultiPolygon, not {type(geometry).__name__}")
-    parts = single_parts(geometry)
-    if not len(parts):
-        raise ValueError("the polygon is empty")
-    if (count := len(as_points(shapely.get_coordinates(parts), "the polygon", item="corner"))) > _MAX_CORNERS:
-        raise ValueError(
-            f"too many corners: {count:,}, and the limit is {_MAX_CORNERS:,}. Simplify the polygon"
-        )
-    for number, part in enumerate(parts):
-        name = f"part {number} of the polygon" if len(parts) > 1 else "the polygon"
-        if part.geom_type != "Polygon":
-            raise ValueError(f"{name} is a {part.geom_type}, which has no area")
-        if not part.is_valid:
-            raise ValueError(f"{name} is not valid: {shapely.is_valid_reason(part)}. Try shapely.make_valid")
-    whole = shapely.multipolygons(parts)
-    return whole if whole.is_valid else shapely.union_all(parts)
-
-
 def _corner_triangles(region: Any) -> np.ndarray:
     """[t, 3, 2]. GEOS fails on about one polygon with many holes in a thousand, but seldom when turned."""
-    import shapely
 
     for signs in ([1, 1], [-1, -1], [-1, 1], [1, -1]):
         with suppress(shapely.errors.GEOSException):

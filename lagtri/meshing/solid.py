@@ -4,6 +4,10 @@ import warnings
 from typing import Any
 
 import numpy as np
+lazy import shapely
+lazy import trimesh
+lazy from scipy.spatial import KDTree
+lazy from trimesh.sample import sample_surface
 
 from .delaunay import delaunay
 from .duplicates import number_points
@@ -44,7 +48,6 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
             128,000 if it takes that to get the volume within 0.5% and the surface's area within 2%. Larger
             errors give a warning.
     """
-    import trimesh
 
     closed = _closed(surface)
     counts = _USUAL_NODES if n_nodes is None else (as_size(n_nodes, "n_nodes", 4, _MAX_NODES),)
@@ -68,7 +71,6 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
 
 def _closed(surface: Any) -> Any:
     """The surface, with repeated vertices merged if that is needed to close it."""
-    import trimesh
 
     if isinstance(surface, trimesh.Scene):
         surface = surface.to_mesh()
@@ -98,10 +100,8 @@ def _enclosed_volume(closed: Any) -> float:
     return abs(float(np.linalg.det(closed.triangles - closed.vertices[0]).sum())) / 6
 
 
-def _sample(closed: Any, enclosed: float, is_inside: "_InsideTest", count: int) -> Floats:
+def _sample(closed: Any, enclosed: float, is_inside: _InsideTest, count: int) -> Floats:
     """About `count` evenly spaced points: the vertices, then on creases, on faces, and inside."""
-    from scipy.spatial import KDTree
-    from trimesh.sample import sample_surface
 
     # The spacing at which a body-centred lattice and the surface together have that many points.
     roots = np.roots([2 * enclosed, 0.5 * closed.area, 0, -count])
@@ -125,9 +125,8 @@ def _sample(closed: Any, enclosed: float, is_inside: "_InsideTest", count: int) 
     )
 
 
-def _lattice(closed: Any, is_inside: "_InsideTest", spacing: float, skin: Floats) -> Floats:
+def _lattice(closed: Any, is_inside: _InsideTest, spacing: float, skin: Floats) -> Floats:
     """Points of a body-centred lattice that are inside, and clear of the points on the skin."""
-    from scipy.spatial import KDTree
 
     # Halve boxes only where the solid may be, so that a thin one in a large box costs little.
     size = spacing * 2.0 ** np.ceil(np.log2(closed.extents.max() / spacing + 2))
@@ -147,7 +146,6 @@ class _InsideTest:
     """Whether a closed surface winds round points [m, 3], from the signed crossings of a ray upward."""
 
     def __init__(self, closed: Any) -> None:
-        import shapely
 
         self.origin = closed.vertices[0]
         self.triangles = self._sheared(np.asarray(closed.triangles))
@@ -159,7 +157,6 @@ class _InsideTest:
         return moved
 
     def __call__(self, points: Floats) -> np.ndarray:
-        import shapely
 
         winding = np.zeros(len(points))
         for start in range(0, len(points), _RAYS_AT_ONCE):

@@ -1,15 +1,12 @@
 """Meshes as trimesh surfaces."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
+lazy from matplotlib import colormaps, colors
+lazy from trimesh import Trimesh
 
 from .inputs import Ints, as_floats
 from .mesh import Mesh, check_mesh
-
-if TYPE_CHECKING:
-    from trimesh import Trimesh
 
 _OUTWARD = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # facets of a positive tetrahedron
 
@@ -35,14 +32,12 @@ def boundary_triangles(mesh: Mesh) -> Ints:
 
 def to_trimesh(
     mesh: Mesh, values: ArrayLike | None = None, *, height: float = 1.0, cmap: str = "viridis"
-) -> "Trimesh":
+) -> Trimesh:
     """A 2-D mesh, or the outside of a 3-D one, as a Trimesh on the same nodes, to `show` or `export`.
 
     Nodal values [n] colour it, grey where they are not finite. They also lift a 2-D mesh to
     z = height * values.
     """
-    from matplotlib import colormaps, colors
-    from trimesh import Trimesh
 
     check_mesh(mesh)
     if mesh.dim not in (2, 3):

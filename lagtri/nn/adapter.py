@@ -1,13 +1,17 @@
 """The residual branch of Eq. 7."""
 
+__lazy_modules__ = ["lagtri._model_file", "scipy.linalg"]
+
 from typing import Any, Self
 
 import numpy as np
 import torch
+from scipy.linalg import eigh
 from torch import Tensor, nn
 from torch.fx import Proxy
 
 from .._files import FilePath
+from .._model_file import write_model
 from ..meshing.inputs import as_array, as_size
 from .hat import HatLinear
 from .shared import as_leaf, check_tensor
@@ -62,7 +66,6 @@ class LagAdapter(nn.Module):
     @torch.no_grad()
     def fit_pca(self, features: Tensor) -> Self:
         """Set the projection to the whitened leading components of sample features [..., in_features]."""
-        from scipy.linalg import eigh
 
         self._check(features := torch.as_tensor(features))
         rows, size = features.reshape(-1, self.in_features), self.in_features
@@ -111,7 +114,6 @@ class LagAdapter(nn.Module):
 
     def save(self, path: FilePath) -> None:
         """Write the adapter alone to one file, atomically. `lagtri.load` reads it."""
-        from .._model_file import write_model
 
         description = {
             "model": "LagAdapter",

@@ -96,10 +96,6 @@ class LearnedNodes(MeshModule):
         shift = self.node_shift if self.learn_nodes else None
         if shift is None:
             return self._locator_on(device), None
-        if torch.jit.is_tracing():  # it would drop the check below
-            raise RuntimeError(
-                "torch.jit.trace cannot follow learned nodes: use torch.export or torch.compile"
-            )
         if is_recording(shift):
             stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
             require((shift == self._settled_tensor).all(), stale)

@@ -30,8 +30,8 @@ def check_tensor(tensor: Tensor, name: str) -> None:
 
 
 def as_rows(x: Tensor, width: int) -> Tensor:
-    """[..., width] -> [q, width]. A graph from torch.jit.trace has no other check of the width."""
-    return x if x.ndim == 2 and not torch.jit.is_tracing() else x.reshape(math.prod(x.shape[:-1]), width)
+    """[..., width] -> [q, width]."""
+    return x if x.ndim == 2 else x.reshape(math.prod(x.shape[:-1]), width)
 
 
 def check_device(x: Tensor, other: Tensor, name: str) -> None:

@@ -1,5 +1,7 @@
 """Algorithm 2: move knots toward the rows with the highest loss."""
 
+__lazy_modules__ = ["lagtri.nn.rebin"]
+
 import math
 import warnings
 from typing import Any
@@ -14,6 +16,7 @@ from ..kernels.locator import layout
 from ..meshing.inputs import Floats, as_floats, as_size
 from .hat import HatLinear
 from .knots import halved
+from .rebin import carried, design, equal_mass_knots, rebinned
 from .shared import check_tensor, is_distributed
 
 _MEMORY = 4  # cycles that the histogram remembers. With less, knots swing between two places
@@ -179,7 +182,6 @@ class VCycle:
         self._batches = 0
 
     def _move(self, i: int, layer: HatLinear) -> None:
-        from . import rebin
 
         if is_distributed():
             distributed.broadcast(first := layer.knots.clone(), group=self.group, group_src=0)
@@ -187,14 +189,14 @@ class VCycle:
                 raise RuntimeError("this rank has other knots than the first: place them from the same rows")
         old, (high, density, on_edges) = _copied(layer.knots), _copied(self._histogram(i))
         has_levels = on_edges[:, ::2].sum(axis=1, keepdims=True) > _ON_KNOTS * self._batches
-        layer.set_knots(np.where(has_levels, old, rebin.equal_mass_knots(old, high, self.bisect, self.floor)))
+        layer.set_knots(np.where(has_levels, old, equal_mass_knots(old, high, self.bisect, self.floor)))
         new = _copied(layer.knots)
-        _assign(layer.weight, rebin.carried(_as_table(layer.weight), old, new, density))
+        _assign(layer.weight, carried(_as_table(layer.weight), old, new, density))
         # Interpolation keeps the second moments positive, and in proportion to the first.
-        interpolation = rebin.design(old, new)
+        interpolation = design(old, new)
         for moment in self._moments(layer):
             _assign(moment, interpolation @ _as_table(moment))
-        histograms = [rebin.rebinned(high, old, new), rebin.rebinned(density, old, new), 0 * on_edges]
+        histograms = [rebinned(high, old, new), rebinned(density, old, new), 0 * on_edges]
         self._histograms[i] = torch.from_numpy(np.stack(histograms))
 
     def _moments(self, layer: HatLinear) -> list[Tensor]:

@@ -51,10 +51,12 @@ def _equations(
     for first in range(0, len(samples.x), step):
         report(0.8 * first / len(samples.x), "summing the rows")
         x, y, weights = (array[first : first + step] for array in samples)
-        design = np.vstack(list(map(_at, shapes, knots, x.T))) * np.sqrt(weights)
+        design = np.vstack(list(map(_at, shapes, knots, x.T, strict=True))) * np.sqrt(weights)
         gram += design @ design.T
         moments += design @ (y * np.sqrt(weights)[:, None])
-    return spectrum.Equations(gram, moments, samples.weights @ (samples.y**2).mean(axis=1), samples.size)
+    return spectrum.Equations(
+        gram, moments, float(samples.weights @ (samples.y**2).mean(axis=1)), samples.size
+    )
 
 
 def _learned(equations: spectrum.Equations, owner: Ints, wave: Ints) -> spectrum.Posterior:

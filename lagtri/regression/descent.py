@@ -3,11 +3,13 @@
 from typing import NamedTuple
 
 import numpy as np
+lazy import torch
 
 from .._progress import Report
 from ..meshing import Mesh
 from .normal import residual_sums
 from .samples import Fit, Samples, cross_validated
+lazy from ..nn import LagLinear
 
 
 class Schedule(NamedTuple):
@@ -20,9 +22,6 @@ class Schedule(NamedTuple):
 
 def descend(mesh: Mesh, samples: Samples, schedule: Schedule, report: Report) -> list[Fit]:
     """The fit after each epoch. The learning rate falls to zero along a cosine."""
-    import torch
-
-    from ..nn import LagLinear
 
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.device("cpu"):
         layer = LagLinear(mesh, samples.y.shape[1], dtype=torch.float64)

@@ -2,13 +2,14 @@
 
 import warnings
 from functools import cache, partial
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
+lazy import torch
 
 from .._files import FilePath
 from .._model_file import write_model
@@ -22,9 +23,7 @@ from .fitting import fit_model
 from .model import Model, Stage, Term
 from .options import plan_for, rows_inside
 from .samples import independent_samples
-
-if TYPE_CHECKING:
-    from torch import dtype, nn
+lazy from .layers import as_layer
 
 Auto = Literal["auto"]
 _libraries = cache(ThreadpoolController)
@@ -163,9 +162,8 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         points = self._queries(X)
         return self._shaped(self._model.slopes(points))
 
-    def to_torch(self, dtype: "dtype | None" = None) -> "nn.Module":
+    def to_torch(self, dtype: torch.dtype | None = None) -> torch.nn.Module:
         """The fit as a trainable `LagLinear`, or a `HatLinear` if it is additive: [..., d] -> [..., c]."""
-        from .layers import as_layer
 
         check_is_fitted(self)
         return as_layer(self._model.terms, dtype)

@@ -25,10 +25,10 @@ class Samples(NamedTuple):
     def size(self) -> float:
         return float(self.weights.sum())
 
-    def take(self, rows: np.ndarray) -> "Samples":
+    def take(self, rows: np.ndarray) -> Samples:
         return Samples(*(array[rows] for array in self))
 
-    def at_most(self, rows: int, keep_extremes: bool = False) -> "Samples":
+    def at_most(self, rows: int, keep_extremes: bool = False) -> Samples:
         """The same rows, or a seeded choice of them. With the extremes, it has the same bounding box."""
         if len(self.x) <= rows:
             return self

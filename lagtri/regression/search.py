@@ -171,7 +171,7 @@ def _grid_of(box: Floats, fineness: Floats, most: int) -> Mesh:
     while True:
         finer = segments + np.eye(len(segments), dtype=np.intp)[np.argmin(segments / fineness)]
         if math.prod(finer + 1) > most:
-            return grid(*map(np.linspace, *box, segments + 1))
+            return grid(*map(np.linspace, *box, segments + 1, strict=True))
         segments = finer
 
 

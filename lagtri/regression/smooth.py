@@ -96,7 +96,8 @@ def pilot_fit(samples: Samples, axes: Axes, most: int, earlier: Pilot | None = N
     if (log_variances < features[chosen] @ parameters).any():
         result = spectrum.posterior(equations, log_variances)
     residuals = samples.y - design.T @ result.coefficients / roots[:, None]
-    score = cross_validated(samples.weights @ (residuals**2).mean(axis=1), result.hat.trace(), samples.size)
+    squares = float(samples.weights @ (residuals**2).mean(axis=1))
+    score = cross_validated(squares, result.hat.trace(), samples.size)
     return Pilot(axes, every[chosen], parameters, log_variances, result, residuals, score)
 
 
@@ -129,7 +130,7 @@ def smooth_fit(samples: Samples, pilot: Pilot, max_cells: int) -> Fit:
     design = _products(_tables(pilot.axes, mesh.points, modes), modes)
     samples = samples._replace(x=samples.x.clip(*pilot.axes.box))
     normal = normal_equations(mesh, samples)
-    squares = samples.weights @ (samples.y**2).mean(axis=1)
+    squares = float(samples.weights @ (samples.y**2).mean(axis=1))
     equations = Equations(design @ (normal.gram @ design.T), design @ normal.moments, squares, samples.size)
     result = spectrum.posterior(equations, log_variances)
     values, freedom = design.T @ result.coefficients, result.hat.trace()

@@ -4,6 +4,8 @@ Fields are [row, column] on 200 x 200 nodes, and the last row is the top edge. L
 of the MIT-licensed samples of github.com/shendu-sw/TFR-HSS-Benchmark.
 """
 
+__lazy_modules__ = ["scipy.io", "scipy.io.matlab"]
+
 import re
 import zlib
 from functools import cache
@@ -12,6 +14,8 @@ from pathlib import Path
 import numpy as np
 import torch
 from scipy import sparse
+from scipy.io import loadmat
+from scipy.io.matlab import MatReadError
 from scipy.sparse.linalg import splu
 
 from .._files import FilePath
@@ -114,8 +118,6 @@ def tfrd(count: int, seed: int = 0, *, case: str = "adlet", targets: int | None 
 
 def read_tfrd(*paths: FilePath) -> Tasks:
     """Published .mat files: `u` is the field in kelvin, and `u_obs` is 0 except at the sensors."""
-    from scipy.io import loadmat
-    from scipy.io.matlab import MatReadError
 
     tasks = []
     for path in paths:

@@ -1,11 +1,14 @@
 """What NIERT and HINT share: checks, users' units, padding, chunks of targets, and the saved file."""
 
+__lazy_modules__ = ["scipy.spatial"]
+
 import warnings
 from functools import partial
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
 
@@ -226,6 +229,5 @@ def _along_a_curve(points: np.ndarray) -> np.ndarray:
     """An order of points [k, d] in which near ones mostly follow each other."""
     if len(points) < 4096:
         return np.arange(len(points))
-    from scipy.spatial import KDTree
 
     return KDTree(np.nan_to_num(points, posinf=0, neginf=0), balanced_tree=False).indices

@@ -1,10 +1,13 @@
 """Which observed points each token attends to, and the attention itself."""
 
+__lazy_modules__ = ["scipy.spatial"]
+
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
 
@@ -60,8 +63,6 @@ class Search:
         )
         self._trees = []
         if self._most and x.shape[1] >= _TREE_FROM * self._most and x.shape[1] > (256 if x.is_cpu else 2**14):
-            from scipy.spatial import KDTree
-
             self._trees = [KDTree(points[:size]) for points, size in zip(as_array(x), sizes, strict=True)]
 
     def __call__(self, tokens: Tensor) -> list[Neighbours]:

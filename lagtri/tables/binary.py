@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+lazy import pyarrow.parquet
 
 from .._files import check_readable
 from .cells import name_key, parse_numbers, positions_of, refuse_cells
@@ -17,7 +18,6 @@ _MAX_COLUMNS = 100_000
 
 
 def _parquet(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
-    import pyarrow.parquet
 
     with pyarrow.parquet.ParquetFile(path) as file:
         names = file.schema_arrow.names
@@ -84,7 +84,6 @@ def _naming_faults(path: Path) -> Iterator[None]:
 
 
 def binary_columns(path: Path) -> list[str]:
-    import pyarrow.parquet
 
     with _naming_faults(path):
         is_numpy = READERS[path.suffix.lower()] is _numpy

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+lazy from pyarrow import Table, csv
 
 from .._files import write_atomically
 
@@ -31,8 +32,7 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     elif ending == ".npz":
         np.savez(content, table=table.to_records(index=False))
     else:
-        from pyarrow import Table, csv  # many times faster than pandas, but it would quote every name
-
+        # Arrow is many times faster than pandas, but it would quote every name.
         separator = "," if ending == ".csv" else "\t"
         table.iloc[:0].rename(columns=_inert).to_csv(content, sep=separator, index=False, lineterminator="\n")
         options = csv.WriteOptions(include_header=False, delimiter=separator)

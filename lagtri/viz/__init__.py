@@ -1,16 +1,12 @@
 """Plots in matplotlib. Each takes `ax=`, returns the Axes, and never calls `show()`."""
 
-from typing import TYPE_CHECKING, Any
-
 from .animate import Gif, animate_refinement, animate_training, animate_vcycle
 from .basis import plot_basis
 from .errors import plot_convergence, plot_errors, plot_residuals
 from .fit import plot_fit, plot_slice
 from .knots import plot_knots, plot_vcycle
 from .mesh import plot_mesh
-
-if TYPE_CHECKING:
-    from .explorer import Explorer, explore
+lazy from .explorer import Explorer, explore
 
 __all__ = [
     "Explorer",
@@ -29,12 +25,3 @@ __all__ = [
     "plot_slice",
     "plot_vcycle",
 ]
-
-
-def __getattr__(name: str) -> Any:
-    """The explorer loads scikit-learn and pandas, which a plot does not need."""
-    if name not in ("Explorer", "explore"):
-        raise AttributeError(f"module 'lagtri.viz' has no attribute {name!r}")
-    from . import explorer
-
-    return getattr(explorer, name)

@@ -8,6 +8,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LightSource, to_rgb
 from matplotlib.tri import Triangulation
+lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from ..kernels import arrays
 from ..meshing import Mesh
@@ -144,7 +145,6 @@ def _highest_part(mesh: Mesh, node: int, nodes: list[int]) -> Floats:
 
 
 def _draw_surfaces(ax: Any, mesh: Mesh, nodes: list[int]) -> None:
-    from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
     ax.computed_zorder = False
     floor = marks.broken_line(np.pad(mesh.points, ((0, 0), (0, 1)))[mesh.edges])

@@ -9,6 +9,7 @@ from matplotlib.ticker import MaxNLocator
 
 from ..meshing.inputs import Floats, as_count
 from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, colour_bar, label, legend_above
+lazy from ..nn.knots import halved
 
 _DENSITY = "density of high losses"
 
@@ -17,7 +18,6 @@ def cycles_of(vcycle: Any, feature: int, layer: int) -> list[tuple[Floats, Float
     """For each past cycle and the running one: the bins' edges [2n - 1], and the density [2n - 2] in them."""
     if not hasattr(vcycle, "history"):
         raise TypeError(f"vcycle must be a lagtri.VCycle, not {type(vcycle).__name__}")
-    from ..nn.knots import halved
 
     for name, number, count in (("layer", layer, len(vcycle.layers)), ("feature", feature, None)):
         count = count or vcycle.layers[layer].in_features

@@ -9,6 +9,7 @@ from matplotlib.collections import PolyCollection
 from matplotlib.colors import Normalize
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
+lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, quality
@@ -149,7 +150,6 @@ def _draw_triangles(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> 
 
 
 def _draw_solid(ax: Any, mesh: Mesh, points: Floats | None, shades: Any, cut: bool) -> Floats:
-    from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
     turn, tilt = np.radians([ax.azim, ax.elev])
     toward = np.array([np.cos(turn), np.sin(turn), np.sin(tilt)])

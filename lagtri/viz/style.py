@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter
+lazy import matplotlib.pyplot as plt
 
 from ..meshing.inputs import Floats
 
@@ -17,8 +18,6 @@ AS_TYPED: dict[str, Any] = {"parse_math": False, "usetex": False}
 def axes_for(ax: Any, projection: str | None = None) -> Any:
     """`ax`, or new Axes in a figure of their own."""
     if ax is None:
-        import matplotlib.pyplot as plt
-
         return plt.figure(layout="constrained").add_subplot(projection=projection)
     if (ax.name == "3d") != (projection == "3d"):
         raise ValueError(f"this plot needs Axes made with projection={projection!r}")

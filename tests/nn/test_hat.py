@@ -178,14 +178,13 @@ def test_a_gradient_over_millions_of_ties():
     assert layer.weight.grad.sum().item() == pytest.approx(1, abs=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 @pytest.mark.parametrize("make", [example, lambda: LagLinear(meshing.grid(*[[0, 1]] * 3), 1)])
 def test_graphs_refuse_what_the_kernels_would_misread(make):
     layer, x = make(), torch.rand(5, 3)
     with pytest.raises(TypeError, match="export again"):
         torch.export.export(layer, (x,)).module()(x.half())
-    with pytest.raises(RuntimeError, match="shape"):
-        torch.jit.trace(layer, x)(x[:, :2])
+    with pytest.raises((AssertionError, RuntimeError), match=r"size|shape"):
+        torch.export.export(layer, (x,)).module()(x[:, :2])
 
 
 def test_knots_set_by_assignment_or_in_inference_mode():

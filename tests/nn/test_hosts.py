@@ -93,7 +93,7 @@ def test_an_interrupt_waits_for_the_running_kernels():
 
 WITHOUT = """
 import sys
-for name in "triton shapely trimesh meshio matplotlib pandas sklearn typer safetensors".split():
+for name in "triton shapely trimesh vtkmodules netCDF4 matplotlib pandas sklearn typer safetensors".split():
     sys.modules[name] = None
 import numba.core.caching, torch
 
@@ -112,3 +112,32 @@ print(layer.weight.grad.flatten().tolist())
 def test_works_without_triton_and_without_a_writable_folder():
     result = subprocess.run([sys.executable, "-c", WITHOUT], capture_output=True, text=True)
     assert result.stdout == "[0.75, 0.25]\n", result.stderr
+
+
+COMPILED_FIRST = """
+import torch, lagtri
+
+mesh, interpolate = lagtri.meshing.grid([0.0, 1]), lagtri.interpolate
+compiled = torch.compile(lambda v, x: interpolate(mesh, v, x), fullgraph=True, backend="eager")
+print(compiled(torch.tensor([0.0, 4]), torch.tensor([[0.25]])).item())
+"""
+
+
+def test_a_first_call_under_compile_meets_no_lazy_import():
+    result = subprocess.run([sys.executable, "-c", COMPILED_FIRST], capture_output=True, text=True)
+    assert result.stdout == "1.0\n", result.stderr
+
+
+@pytest.mark.parametrize(
+    ("code", "unneeded"),
+    [
+        ("import lagtri.cli", "numpy numba pandas"),
+        ("import lagtri; lagtri.meshing.read, lagtri.griddata", "torch trimesh shapely vtkmodules netCDF4"),
+        ("import lagtri; lagtri.viz.plot_mesh, lagtri.load", "torch sklearn matplotlib.pyplot"),
+        ("import lagtri; lagtri.LagRegressor", "torch matplotlib"),
+    ],
+)
+def test_libraries_load_only_when_needed(code, unneeded):
+    script = f"{code}; import sys; print(set({unneeded.split()}) & set(sys.modules))"
+    result = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    assert result.stdout == "set()\n", result.stderr

@@ -167,7 +167,6 @@ def test_the_encoder_learns_nodes_too():
     assert_close(encoder.node_shift.grad, layer.node_shift.grad)
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 def test_what_cannot_be_right_raises():
     layer, x = layer_on(GRID), torch.rand(3, 2)
 
@@ -178,8 +177,6 @@ def test_what_cannot_be_right_raises():
         shifted(5 * torch.randn(36, 2))
     with pytest.raises(ValueError, match="vmap cannot run over"):
         func.vmap(shifted)(torch.zeros(2, 36, 2))
-    with pytest.raises(RuntimeError, match="cannot follow learned nodes"):
-        torch.jit.trace(layer, x)
     graph = make_fx(layer)(x)
     train(layer, 1)
     with pytest.raises(RuntimeError, match="settle_nodes"):

@@ -184,10 +184,8 @@ def test_an_exported_program_saves_runs_and_trains(strict):
     assert_close(*[(out, *torch.autograd.grad(out.sum(), x)) for out in results])
 
 
-@pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning", "ignore::DeprecationWarning")
 def test_tracers_checkpointing_and_the_profiler():
     layer, x = lagtri.LagLinear(MESH, 2), torch.rand(9, 2)
-    assert_close(torch.jit.trace(layer, x[:4] + 1)(x), layer(x))
     for model in (torch.nn.Sequential(layer), torch.nn.Sequential(lagtri.LagEncoder(MESH))):
         assert_close(torch.fx.symbolic_trace(model)(x), model(x))
     results = checkpoint(layer, x, use_reentrant=False), layer(x)

@@ -5,14 +5,14 @@ an array of a tensor takes longer than 50 queries do.
 """
 
 from functools import cache
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
 from ..._compiler import cpu_features
 from .halves import BFLOAT16, FLOAT16
 
-Operand: TypeAlias = Any
+type Operand = Any
 Strided = tuple[int, int, int]
 
 

@@ -7,7 +7,7 @@ a vector or a number on the right. Unlike loops that are left to LLVM, they neve
 
 import operator
 from collections.abc import Callable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numba
 from llvmlite import ir
@@ -16,8 +16,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 from .halves import summed_in, widened
 
-Vector: TypeAlias = Any
-Size: TypeAlias = tuple[int, ...]
+type Vector = Any
+type Size = tuple[int, ...]
 
 
 class _Vector(types.Type):

@@ -8,7 +8,7 @@ mode and fails under `torch.func`, and a plain `autograd.Function` with a `jvp` 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import reduce
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from numpy.typing import NDArray
@@ -20,8 +20,6 @@ from torch.utils._python_dispatch import _disable_current_modes
 
 from ...meshing.inputs import as_array
 from .batching import refuse_batched_mesh
-
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 # An `autograd.Function` without the checks for `torch.func`, which take 5 µs a call.
 EagerFunction: Any = torch.autograd.function._SingleLevelFunction
@@ -164,7 +162,7 @@ def keep_if_captured(*tensors: Tensor) -> None:
         _captured.extend(tensors)
 
 
-def runs_while_compiling(function: Function) -> Function:
+def runs_while_compiling[Function: Callable](function: Function) -> Function:
     """`torch.compiler.assume_constant_result`, without the second that it takes to import the compiler."""
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
     return function

@@ -1,6 +1,1 @@
-"""Mesh and polygon files, through meshio, trimesh and shapely."""
-
-from .read import read, read_polygon, read_values
-from .write import write
-
-__all__ = ["read", "read_polygon", "read_values", "write"]
+"""Mesh and polygon files. Each format's module gives `Contents`, and `read.py` makes a mesh of them."""

@@ -1,63 +1,85 @@
 """Turn blocks of a file's cells into simplices."""
 
 import math
-import re
-import warnings
 
 import numpy as np
+lazy import shapely
 
 from ..inputs import Floats, Ints, check_cell_count
+from .contents import Block
 
-# By kind: the dimension and the number of corners, which come first among a cell's nodes.
-_KINDS = {
-    "vertex": (0, 1),
+# By shape: the dimension and the number of corners, where 0 is any number. A cone is one face of a
+# polyhedron, after the node that it is joined to.
+_SHAPES = {
+    "vertex": (0, 0),
     "line": (1, 2),
     "triangle": (2, 3),
     "quad": (2, 4),
-    "polygon": (2, 0),  # any number
+    "polygon": (2, 0),
     "tetra": (3, 4),
     "pyramid": (3, 5),
     "wedge": (3, 6),
     "hexahedron": (3, 8),
+    "pentagonal prism": (3, 10),
+    "hexagonal prism": (3, 12),
+    "cone": (3, 0),
 }
-_FACES: dict[int, list[tuple[int, ...]]] = {
-    5: [(0, 1, 2, 3), (0, 1, 4), (1, 2, 4), (2, 3, 4), (3, 0, 4)],
-    6: [(0, 1, 2), (3, 4, 5), (0, 1, 4, 3), (1, 2, 5, 4), (2, 0, 3, 5)],
-    8: [(0, 1, 2, 3), (4, 5, 6, 7), (0, 1, 5, 4), (1, 2, 6, 5), (2, 3, 7, 6), (3, 0, 4, 7)],
-}
+_PYRAMID_FACES = [[0, 1, 2, 3], [0, 1, 4], [1, 2, 4], [2, 3, 4], [3, 0, 4]]
 _QUADRATIC_EDGES = [(0, 1), (1, 2), (0, 2), (0, 3), (1, 3), (2, 3)]  # in the order of their middle nodes
 
+type Pieces = tuple[Ints, Ints]  # simplices, and the cell that each is a part of
 
-def join_blocks(points: Floats, blocks: list[tuple[str, Ints]]) -> Ints:
-    """All cells of the highest dimension as simplices, from meshio's (type, nodes) and points [n, 3]."""
-    known = []
-    for name, nodes in blocks:
-        kind = re.sub(r"\d+$", "", name)
-        if not len(nodes):
-            continue
-        if kind not in _KINDS:
-            raise ValueError(f"it has cells of type {name!r}, which lagtri cannot split into simplices")
-        if nodes.min() < 0 or nodes.max() >= len(points):
-            raise ValueError(f"node index out of range in its {name} cells: there are {len(points):,} nodes")
-        known.append((_KINDS[kind][0], _KINDS[kind][1] or nodes.shape[1], name, nodes.astype(np.int64)))
-    dim = max((block[0] for block in known), default=0)
+
+def _highest(blocks: list[Block]) -> tuple[int, list[Block]]:
+    dim = max((_SHAPES[block.shape][0] for block in blocks if len(block.nodes)), default=0)
+    return dim, [block for block in blocks if len(block.nodes) and _SHAPES[block.shape][0] == dim]
+
+
+def split_cells(points: Floats, blocks: list[Block]) -> Pieces:
+    """All cells of the highest dimension as simplices, in the file's order, on points [n, 3]."""
+    dim, blocks = _highest(blocks)
     if dim == 0:
-        raise ValueError("it has no cells")
+        raise ValueError("it has no cells: is it a cloud of points, or cut short?")
+    for shape, nodes, _ in blocks:
+        if nodes.shape[1] < max(_SHAPES[shape][1], dim + 1):
+            raise ValueError(f"it has a {shape} with only {nodes.shape[1]} nodes")
+        if nodes.min() < 0 or nodes.max() >= len(points):
+            raise ValueError(f"node index out of range in its {shape} cells: there are {len(points):,} nodes")
+    corners = [nodes[:, : _SHAPES[shape][1] or None] for shape, nodes, _ in blocks]
+    check_cell_count(sum(len(nodes) * (nodes.shape[1] - dim) for nodes in corners), dim)  # at least so many
+    simplices, rows = [], []
+    for block, nodes in zip(blocks, corners, strict=True):
+        pieces, owners = _split(points, block.shape, nodes, dim)
+        simplices.append(pieces)
+        rows.append(block.rows[owners])
+    if len(blocks) == 1 and (np.diff(rows[0]) >= 0).all():
+        return simplices[0], rows[0]
+    order = (sources := np.concatenate(rows)).argsort(kind="stable")
+    return np.concatenate(simplices)[order], sources[order]
 
-    pieces = sum(len(nodes) * max(1, corners - dim) for own, corners, _, nodes in known if own == dim)
-    check_cell_count(pieces, dim)  # there are at least so many
-    joined: list[Ints] = []
-    for _, corners, _, nodes in (block for block in known if block[0] == dim):
-        if corners == dim + 1:
-            joined.append(nodes[:, :corners])
-        elif dim == 3:
-            joined.append(_split_solids(nodes[:, :corners]))
-        elif corners == 4:
-            joined.append(_split_quads(points, nodes[:, :4]))
-        else:
-            joined.extend(ring[_split_polygon(points[ring])] for ring in nodes)
-    _warn_of_curves(points, dim, [block[1:] for block in known if block[0] == dim])
-    return np.concatenate(joined)
+
+def _split(points: Floats, shape: str, cells: Ints, dim: int) -> Pieces:
+    if shape == "cone":
+        pieces, owners = _cones(cells[:, 0], [cells[:, 1:]])
+    elif cells.shape[1] == dim + 1:
+        return cells, np.arange(len(cells))
+    elif dim == 3:
+        pieces, owners = _cones(cells.min(axis=1), [cells[:, face] for face in _faces(cells.shape[1])])
+    elif cells.shape[1] == 4:
+        pieces, owners = _split_quads(points, cells), np.arange(len(cells)).repeat(2)
+    else:
+        pieces, owners = _split_polygons(points, cells)
+    # Some programs write a triangle as a quadrilateral, or a wedge as a hexahedron, by repeating nodes.
+    is_proper = np.diff(np.sort(pieces)).all(axis=1)
+    return pieces[is_proper], owners[is_proper]
+
+
+def _faces(corners: int) -> list[list[int]]:
+    """Of a pyramid, or of a prism with any base."""
+    if corners == 5:
+        return _PYRAMID_FACES
+    base = range(n := corners // 2)
+    return [[*base], [k + n for k in base], *([k, (k + 1) % n, (k + 1) % n + n, k + n] for k in base)]
 
 
 def _split_quads(points: Floats, quads: Ints) -> Ints:
@@ -68,10 +90,23 @@ def _split_quads(points: Floats, quads: Ints) -> Ints:
     return np.where(first[:, None], quads, np.roll(quads, -1, axis=1))[:, [0, 1, 2, 0, 2, 3]].reshape(-1, 3)
 
 
+def _split_polygons(points: Floats, rings: Ints) -> Pieces:
+    """Convex ones as fans, all at once, and the others one by one."""
+    size, sides = rings.shape[1], points[np.roll(rings, -1, axis=1)] - points[rings]
+    turns = np.cross(np.roll(sides, 1, axis=1), sides)
+    normals = turns.sum(axis=1, keepdims=True)
+    # At a straight corner, a fan would leave a flat triangle.
+    is_convex = ((turns * normals).sum(axis=2) > 1e-6 * (normals**2).sum(axis=2)).all(axis=1)
+    fan = [[0, k, k + 1] for k in range(1, size - 1)]
+    pieces, owners = [rings[is_convex][:, fan].reshape(-1, 3)], [np.flatnonzero(is_convex).repeat(size - 2)]
+    for row in np.flatnonzero(~is_convex):
+        pieces.append(rings[row, _split_polygon(points[rings[row]])])
+        owners.append(np.full(len(pieces[-1]), row))
+    return np.concatenate(pieces), np.concatenate(owners)
+
+
 def _split_polygon(ring: Floats) -> Ints:
     """Triangles on the corners [k, 3] of a polygon that may be dented, facing the way that it does."""
-    import shapely
-
     offsets = ring - ring[0]
     normal = np.cross(offsets[:-1], offsets[1:]).sum(axis=0)
     flat = np.delete(offsets, np.abs(normal).argmax(), axis=1)
@@ -81,28 +116,33 @@ def _split_polygon(ring: Floats) -> Ints:
     return np.sort(np.array([number[tuple(corner)] for corner in pieces], np.int64).reshape(-1, 4)[:, :3])
 
 
-def _split_solids(cells: Ints) -> Ints:
-    """Join each cell's lowest node to its other faces, each split from its own, so that neighbours agree."""
-    apex, tetrahedra = cells.min(axis=1, keepdims=True), []
-    for face in _FACES[cells.shape[1]]:
-        nodes = cells[:, face]
-        turned = np.take_along_axis(
-            nodes, (nodes.argmin(axis=1)[:, None] + np.arange(len(face))) % len(face), 1
-        )
-        for k in range(1, len(face) - 1):
-            tetrahedra.append(np.hstack([apex, turned[:, [0, k, k + 1]]])[turned[:, 0] != apex[:, 0]])
-    return np.concatenate(tetrahedra)
+def _cones(apexes: Ints, faces: list[Ints]) -> Pieces:
+    """Join each cell's lowest node [t] to its faces, each split from its own lowest, so neighbours agree."""
+    tetrahedra, owners = [], []
+    for nodes in faces:
+        size = nodes.shape[1]
+        turned = np.take_along_axis(nodes, (nodes.argmin(axis=1)[:, None] + np.arange(size)) % size, 1)
+        rows = np.flatnonzero(turned[:, 0] != apexes)
+        for k in range(1, size - 1):
+            tetrahedra.append(np.column_stack([apexes[rows], turned[rows][:, [0, k, k + 1]]]))
+            owners.append(rows)
+    return np.concatenate(tetrahedra), np.concatenate(owners)
 
 
-def _warn_of_curves(points: Floats, dim: int, blocks: list[tuple[int, str, Ints]]) -> None:
-    names = sorted({name for corners, name, nodes in blocks if nodes.shape[1] > corners})
+def straightening(points: Floats, blocks: list[Block]) -> str | None:
+    """What `split_cells` loses of cells of higher order, in words."""
+    dim, blocks = _highest(blocks)
+    names = {
+        f"{shape}{nodes.shape[1]}" for shape, nodes, _ in blocks if 0 < _SHAPES[shape][1] < nodes.shape[1]
+    }
     if not names:
-        return
-    message = f"the cells of higher order ({', '.join(names)}) are straightened: only their corners are used"
-    if all(name in ("triangle6", "tetra10") for _, name, _ in blocks):
-        straight, curved = _volumes(points[np.concatenate([nodes for *_, nodes in blocks])], dim)
+        return None
+    listed = ", ".join(sorted(names))
+    message = f"the cells of higher order ({listed}) are straightened: only their corners are used"
+    if all(f"{shape}{nodes.shape[1]}" in ("triangle6", "tetra10") for shape, nodes, _ in blocks):
+        straight, curved = _volumes(points[np.concatenate([block.nodes for block in blocks])], dim)
         message += f", which changes the {'area' if dim == 2 else 'volume'} by {straight / curved - 1:+.1%}"
-    warnings.warn(message, stacklevel=5)
+    return message
 
 
 def _volumes(nodes: Floats, dim: int) -> tuple[float, float]:

@@ -1,21 +1,18 @@
-"""Which library handles which file ending."""
+"""The file endings that lagtri knows."""
 
 from pathlib import Path
 
-# By ending: meshio's module, and the options of its `write`.
-VOLUME: dict[str, tuple[str, dict]] = {
-    ".vtu": ("vtu", {}),
-    ".vtk": ("vtk", {"fmt_version": "4.2"}),
-    ".msh": ("gmsh", {"fmt_version": "2.2"}),
-    ".mesh": ("medit", {}),
-}
-SURFACE = (".stl", ".ply", ".obj", ".off", ".glb")
+VTK = ".vtu", ".vtk", ".vtp", ".vti", ".vtr", ".vts"
+UGRID = ".nc", ".nc4"
+SURFACE = ".stl", ".ply", ".obj", ".off", ".glb"
 ARRAYS = ".npz"
-POLYGON = (".geojson", ".json", ".wkt")
-MESH = (*VOLUME, *SURFACE, ARRAYS)
+POLYGON = ".geojson", ".json", ".wkt"
+MESH = (*VTK, ".msh", ".mesh", *UGRID, *SURFACE, ARRAYS)
+WITH_FIELDS = ".vtu", ".vtk", ".msh", ARRAYS  # as lagtri writes them
+WRITTEN = (*WITH_FIELDS, ".mesh", *SURFACE)
 
 
-def ending_of(path: Path, known: tuple[str, ...] = MESH) -> str:
+def ending_of(path: Path, known: tuple[str, ...]) -> str:
     ending = path.suffix.lower()
     if ending not in known:
         raise ValueError(f"{path} must end in one of {', '.join(known)}")

@@ -1,35 +1,45 @@
-"""Read meshes and polygons. Whatever is wrong inside a file is a ValueError that names the file."""
+"""Read meshes and their fields."""
 
-import contextlib
-import io
-import json
-import re
-import warnings
-from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Literal, NamedTuple
 
 import numpy as np
+lazy from trimesh import Trimesh
 
-from ..._files import FilePath, check_readable
-from ..duplicates import number_points, number_rows
-from ..inputs import Floats, Ints, as_floats, as_points
+from ..._files import FilePath
+from ..._warn import warn
+from ..duplicates import number_rows
+from ..inputs import Floats, Ints, as_floats, as_points, bounding_box, check_choice
 from ..mesh import Mesh
-from ..polygon import as_region, single_parts
-from ..solid import from_solid
 from . import formats
-from .cells import join_blocks
-from .checks import check_before_parsing, check_cells_read
-from .text import Blocks, parse_obj, parse_off
+from .cells import split_cells, straightening
+from .contents import Contents, Fields
+from .errors import naming_faults
+from .gmsh import read_gmsh
+from .medit import read_medit
+from .npz import read_npz
+from .ply import read_ply
+from .text import read_obj, read_off
+lazy from ..solid import from_solid
+lazy from .scenes import read_scene
+lazy from .ugrid import read_ugrid
+lazy from .vtk import read_vtk
 
 _FLAT = 1e-6  # an axis this much narrower than the others is constant but for float32's rounding
-_PARSERS = {".obj": parse_obj, ".off": parse_off}
-_ADVICE = {
-    ".msh": ". From Gmsh, save it unpartitioned and as version 2.2",
-    ".ply": ". If it has polygons, triangulate them on export",
-    ".vtk": ". Try saving it as .vtu",
-    ".vtu": ". Try saving it without LZ4 compression, and without polyhedra",
-}
+_OWN_READERS = {".msh": read_gmsh, ".mesh": read_medit, ".ply": read_ply, ".obj": read_obj, ".off": read_off}
+
+
+class _Simplices(NamedTuple):
+    points: Floats  # [n, d], or [n, 3] for lines or a surface that do not lie along the axes
+    cells: Ints
+    sources: Ints  # [t], the file's cell that each is a part of
+    copies: tuple[Ints, Ints] | None = None  # the simplex and the file's cell of each, if some are repeats
+
+    @property
+    def fills_space(self) -> bool:
+        return self.cells.shape[1] == self.points.shape[1] + 1
 
 
 def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
@@ -38,133 +48,110 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
     Constant coordinates are dropped, so a planar file gives a 2-D mesh. A closed surface in 3-D is filled by
     `from_solid(surface, n_nodes)`.
     """
-    file = Path(path)
+    return read_whole(Path(path), n_nodes, with_fields=False)[0]
+
+
+def read_whole(file: Path, n_nodes: int | None, with_fields: bool) -> tuple[Mesh, Fields]:
+    """The mesh, and the fields that fit it. All else that the file holds is named in their `unread`."""
+    with _reading(file):
+        if file.suffix.lower() == formats.ARRAYS:
+            return read_npz(file, with_fields)
+        contents = _contents(file, with_fields)
+        simplices = _simplices(contents)
+        if message := straightening(contents.points, contents.blocks):
+            warn(message)
+        fields = _on_simplices(contents.fields, simplices)
+        fields.unread += [f"the physical group {name!r}" for name in contents.groups]
+        if simplices.fills_space:
+            return Mesh(simplices.points, simplices.cells), fields
+        lost = [f"{name!r}, which is on the surface only" for name in fields.nodes | fields.cells]
+        return _filled(simplices, n_nodes), Fields(unread=lost + fields.unread)
+
+
+def read_values(path: FilePath, on: Literal["nodes", "cells", "steps"] = "nodes") -> dict[str, np.ndarray]:
+    """A mesh file's fields by name, for the mesh that `read` gives. A missing value is NaN.
+
+    Args:
+        on: "nodes" gives float64 [n] or [n, c], and warns of the file's other fields. "cells" gives [t] or
+            [t, c], where each simplex has the value of the cell that it was split from. A field with s time
+            steps has them on its second axis, as in [n, s] or [n, s, c], and "steps" gives their times [s].
+    """
+    check_choice(on, "on", ("nodes", "cells", "steps"))
+    with _reading(file := Path(path)):
+        if file.suffix.lower() == formats.ARRAYS:
+            fields = read_npz(file, True)[1]
+        else:
+            fields = (contents := _contents(file, True)).fields
+            if any(block.shape != "vertex" for block in contents.blocks) or on == "cells":
+                fields = _on_simplices(fields, simplices := _simplices(contents))
+                if not simplices.fills_space:
+                    warn(f"the fields of {file} are on its own nodes and cells, which `read` does not keep")
+    if on != "nodes":
+        return fields.cells if on == "cells" else fields.times
+    if fields.cells:
+        warn(
+            f'{file} also has the cell fields {", ".join(map(repr, fields.cells))}: read them with on="cells"'
+        )
+    if fields.unread:
+        warn(f"left out of {file}: {'; '.join(fields.unread)}")
+    return {name: as_floats(values, name) for name, values in fields.nodes.items()}
+
+
+def _reading(file: Path) -> AbstractContextManager[None]:
     if file.suffix.lower() in formats.POLYGON:
         raise ValueError(f"{file} holds an outline, not a mesh: use from_polygon(read_polygon(path))")
-    ending = formats.ending_of(file)
-    with _blaming(file):
-        if ending == formats.ARRAYS:
-            with np.load(file) as arrays:
-                return Mesh(arrays["points"], arrays["simplices"])
-        check_before_parsing(content := file.read_bytes(), ending)
-        if ending in _PARSERS:
-            given, blocks = _PARSERS[ending](content)
-        else:
-            given, blocks = (_read_volume if ending in formats.VOLUME else _read_surface)(file, ending)
-            check_cells_read(content, ending, sum(len(nodes) for _, nodes in blocks))
-        if not blocks:
-            raise ValueError("it has no cells: is it damaged or cut short?")
-        points = as_points(given, "it", item="node")
-        points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
-        return _as_mesh(points, join_blocks(points, blocks), n_nodes)
+    formats.ending_of(file, formats.MESH)
+    return naming_faults(file)
 
 
-def read_values(path: FilePath) -> dict[str, np.ndarray]:
-    """The nodal values [n] or [n, c] of a .vtu, .vtk or .msh file by name, for the mesh that `read` gives."""
-    ending = formats.ending_of(file := Path(path), (".vtu", ".vtk", ".msh"))
-    with _blaming(file):
-        check_before_parsing(file.read_bytes(), ending)
-        fields = _parsed(file, ending).point_data
-    return {name: as_floats(field, name) for name, field in fields.items() if not name.startswith("gmsh:")}
+def _contents(file: Path, with_fields: bool) -> Contents:
+    """With points [n, 3]."""
+    ending = file.suffix.lower()
+    reader = _OWN_READERS.get(ending) or (
+        read_vtk if ending in formats.VTK else read_ugrid if ending in formats.UGRID else read_scene
+    )
+    contents = reader(file, with_fields)
+    if not len(contents.points):
+        raise ValueError("it has no nodes: is it cut short?")
+    points = as_points(contents.points, "it", item="node")
+    contents.points = np.pad(points, ((0, 0), (0, 3 - points.shape[1])))
+    for name, values in contents.fields.nodes.items():
+        if len(values) != len(points):
+            raise ValueError(f"its field {name!r} has {len(values):,} rows for {len(points):,} nodes")
+    return contents
 
 
-def read_polygon(path: FilePath) -> Any:
-    """The union of the polygons in a GeoJSON or WKT file, as a shapely geometry.
-
-    Points and lines are left out. In a file without polygons, closed lines are taken as outlines.
-    """
-    import shapely
-    from shapely.geometry import shape
-
-    file = Path(path)
-    is_wkt = formats.ending_of(file, formats.POLYGON) == ".wkt"
-    with _blaming(file):
-        text = file.read_text(encoding="utf-8-sig")
-        if not is_wkt:
-            content = json.loads(text)
-            shapes = [feature.get("geometry", feature) for feature in content.get("features", [content])]
-            return _areas(shapely.GeometryCollection([shape(each) for each in shapes if each]))
-        one_a_line = re.sub(r"\)\s*\n\s*(?=[A-Za-z])", "),", re.sub(r"(?i)SRID=\d+;", "", text))
-        return _areas(shapely.from_wkt(f"GEOMETRYCOLLECTION ({one_a_line})"))
-
-
-def _areas(collection: Any) -> Any:
-    import shapely
-
-    parts = single_parts(collection)
-    kept = parts[shapely.get_dimensions(parts) == 2]
-    if not len(kept) and len(parts) and shapely.is_closed(lines := shapely.line_merge(collection)):
-        return as_region(shapely.build_area(lines))
-    if 0 < len(kept) < len(parts):
-        warnings.warn(
-            f"left out {len(parts) - len(kept):,} points and lines beside the polygons", stacklevel=3
-        )
-    return as_region(shapely.multipolygons(kept) if len(kept) else collection)
-
-
-@contextlib.contextmanager
-def _blaming(file: Path) -> Iterator[None]:
-    check_readable(file)
-    try:
-        yield
-    except UnicodeDecodeError as error:
-        raise ValueError(f"{file} is damaged, or is text in another encoding than UTF-8") from error
-    except (Exception, SystemExit) as error:  # the libraries' parsers fail in every way there is
-        if isinstance(error, ValueError) and _raised_by_lagtri(error):
-            is_fanned = file.suffix.lower() == ".ply" and "overlapping" in str(error)
-            raise ValueError(f"{file}: {error}" + _ADVICE[".ply"] * is_fanned) from None
-        detail = f"{type(error).__name__}: {error}".removesuffix(": ")[:300]
-        raise ValueError(
-            f"{file} is damaged, cut short or a kind of {file.suffix} file that lagtri cannot read ({detail})"
-            + _ADVICE.get(file.suffix.lower(), "")
-        ) from error
-
-
-def _raised_by_lagtri(error: Exception) -> bool:
-    trace = error.__traceback__
-    while trace and trace.tb_next:
-        trace = trace.tb_next
-    return trace is not None and trace.tb_frame.f_globals["__name__"].startswith("lagtri.")
-
-
-def _parsed(file: Path, ending: str) -> Any:
-    import meshio
-
-    with contextlib.redirect_stderr(io.StringIO()):  # it remarks on each tag that it skips
-        return getattr(meshio, formats.VOLUME[ending][0]).read(str(file))
-
-
-def _read_volume(file: Path, ending: str) -> tuple[np.ndarray, Blocks]:
-    content = _parsed(file, ending)
-    return content.points, [(block.type, block.data) for block in content.cells]
-
-
-def _read_surface(file: Path, ending: str) -> tuple[np.ndarray, Blocks]:
-    import trimesh
-
-    surface = trimesh.load_scene(
-        file, ending[1:], process=False, skip_materials=True, fix_texture=False
-    ).to_mesh()
-    points, faces = np.asarray(surface.vertices), np.asarray(surface.faces)
-    if ending != ".ply" and len(faces):  # STL has no nodes, and GLB repeats one for each normal
-        number, first = number_points(points)
-        points, faces = points[first], number[faces]
-    return points, [("triangle", faces)] if len(faces) else []
-
-
-def _as_mesh(points: Floats, simplices: Ints, n_nodes: int | None) -> Mesh:
-    dim = simplices.shape[1] - 1
-    width = np.ptp(points[np.unique(simplices)], axis=0)
+def _simplices(contents: Contents) -> _Simplices:
+    points, (cells, sources) = contents.points, split_cells(contents.points, contents.blocks)
+    dim, is_used = cells.shape[1] - 1, np.bincount(cells.ravel(), minlength=len(points)) > 0
+    width = np.ptp(bounding_box(points if is_used.all() else points[is_used]), axis=0)
     widest = np.argsort(-width, kind="stable")
-    if dim == 3 or width[widest[dim]] <= _FLAT * width[widest[dim - 1]]:
-        once = number_rows(np.sort(simplices))[1]  # Gmsh lists a cell again for each group that it is in
-        return Mesh(points[:, np.sort(widest[:dim])], simplices[once])
-    if dim == 1:
-        raise ValueError("its cells are lines that do not lie along one axis, so they cover no area")
-    from trimesh import Trimesh
+    if dim < 3 and width[widest[dim]] > _FLAT * width[widest[dim - 1]]:
+        return _Simplices(points, cells, sources)
+    points = points[:, np.sort(widest[:dim])]
+    # Gmsh lists a cell again for each group that it is in. Copies have the same sum of random numbers at
+    # their nodes, so one sort shows that most files have none.
+    marks = np.random.default_rng(0).integers(2**60, size=len(points))
+    if np.diff(np.sort(sum(marks[corners] for corners in cells.T))).all():
+        return _Simplices(points, cells, sources)
+    number, first = number_rows(np.sort(cells))
+    return _Simplices(points, cells[first], sources[first], (number, sources))
 
-    proper = (simplices != np.roll(simplices, 1, axis=1)).all(axis=1)
-    surface = Trimesh(points, simplices[proper], process=False)
+
+def _on_simplices(fields: Fields, simplices: _Simplices) -> Fields:
+    cellwise = {name: values[simplices.sources] for name, values in fields.cells.items()}
+    for name, values in cellwise.items():
+        if simplices.copies and values.dtype.kind == "f":  # only one copy of a cell need have a value
+            np.fmax.at(others := values.copy(), simplices.copies[0], fields.cells[name][simplices.copies[1]])
+            np.copyto(values, others, where=np.isnan(values))
+    return replace(fields, cells=cellwise)
+
+
+def _filled(simplices: _Simplices, n_nodes: int | None) -> Mesh:
+    points, cells, *_ = simplices
+    if cells.shape[1] == 2:
+        raise ValueError("its cells are lines that do not lie along one axis, so they cover no area")
+    surface = Trimesh(points, cells[(cells != np.roll(cells, 1, axis=1)).all(axis=1)], process=False)
     if not surface.is_watertight:
         raise ValueError(
             "it is an open surface in 3-D: neither parallel to a coordinate plane nor watertight. If its "

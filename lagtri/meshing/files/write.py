@@ -1,73 +1,79 @@
-"""Write meshes."""
+"""Write meshes and their fields."""
 
-import contextlib
-import io
-import tempfile
 from collections.abc import Mapping
 from pathlib import Path
-from xml.sax.saxutils import quoteattr
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._files import FilePath, write_atomically
-from ..inputs import as_floats
+from ..inputs import as_array, as_floats
 from ..mesh import Mesh, check_mesh, edge_lengths
 from ..surface import positive_cells, to_trimesh
 from . import formats
+from .contents import Fields
+from .gmsh import gmsh_bytes
+from .medit import medit_bytes
+from .npz import npz_bytes
+lazy from .vtk import vtk_bytes
 
-Values = ArrayLike | Mapping[str, ArrayLike] | None
+type Values = ArrayLike | Mapping[str, ArrayLike] | None
 
 
-def write(mesh: Mesh, path: FilePath, values: Values = None) -> None:
+def write(mesh: Mesh, path: FilePath, values: Values = None, *, cell_values: Values = None) -> None:
     """Write a mesh, atomically, in the format that the path's ending names.
 
     Args:
-        values: nodal values. A .vtu file takes [n] or [n, c], or a dict of those by name. A surface file
-            takes [n], as `to_trimesh` does.
+        values: nodal values. A .vtu, .vtk, .msh or .npz file takes [n] or [n, c], or a dict of those by name.
+            Further axes become components. A surface file takes [n], as `to_trimesh` does.
+        cell_values: the same for the cells, [t] or [t, c]. Surface files take none.
     """
     check_mesh(mesh)
-    ending = formats.ending_of(Path(path))
-    if values is not None and ending not in (".vtu", *formats.SURFACE):
-        raise ValueError(f"a {ending} file is written without values: use .vtu for them")
-    if ending == formats.ARRAYS:
-        buffer = io.BytesIO()
-        np.savez_compressed(buffer, points=mesh.points, simplices=mesh.simplices)
-        content = buffer.getvalue()
-    elif mesh.dim > 3:
+    ending = formats.ending_of(Path(path), formats.WRITTEN)
+    is_one_array = cell_values is None and not isinstance(values, Mapping)
+    if mesh.dim > 3 and ending != formats.ARRAYS:
         raise ValueError(f"a {ending} file holds at most 3 dimensions, but the mesh has {mesh.dim}: use .npz")
-    elif ending in formats.VOLUME:
-        content = _volume_bytes(mesh, ending, values)
-    elif isinstance(values, Mapping):
-        raise ValueError(f"a {ending} file takes one array of values, not a dict: use .vtu for several")
-    else:
-        content = _surface_bytes(mesh, ending, values)
-    write_atomically(path, content)
+    if ending in formats.SURFACE:
+        if not is_one_array:
+            raise ValueError(f"a {ending} file takes one array of nodal values: use .vtu for more")
+        write_atomically(path, _surface_bytes(mesh, ending, values))  # type: ignore[arg-type]
+        return
+    fields = Fields(_named(values, mesh.n_nodes, "node"), _named(cell_values, mesh.n_cells, "cell"))
+    if ending not in formats.WITH_FIELDS and fields.nodes | fields.cells:
+        raise ValueError(f"a {ending} file is written without values: use .vtu for them")
+    write_atomically(path, _volume_bytes(mesh, ending, fields))
 
 
-def _volume_bytes(mesh: Mesh, ending: str, values: Values) -> bytes:
-    import meshio
-
+def _named(values: Values, count: int, item: str) -> dict[str, np.ndarray]:
+    """Integers stay so, since solvers read materials from them."""
     if not isinstance(values, Mapping):
         values = {} if values is None else {"values": values}
     fields = {}
     for name, given in values.items():
-        field = as_floats(given, f"values {name!r}")
-        if field.ndim not in (1, 2) or len(field) != mesh.n_nodes:
+        if not str(name):
+            raise ValueError("a field's name must not be empty")
+        field = as_array(given)
+        field = (
+            field.astype(field.dtype.name)
+            if field.dtype.kind in "iu"
+            else as_floats(given, f"values {name!r}")
+        )
+        if field.shape[:1] != (count,) or not field.size:
             raise ValueError(
-                f"values {name!r} must have one row per node, {mesh.n_nodes}, but has shape {field.shape}"
+                f"values {name!r} must have one row per {item}, {count}, but has shape {field.shape}"
             )
-        # meshio writes names into the XML as they are, and in the locale's encoding.
-        escaped = quoteattr(str(name), {'"': "&quot;"})[1:-1].encode("ascii", "xmlcharrefreplace").decode()
-        fields[escaped] = field
+        fields[str(name)] = field
+    return fields
+
+
+def _volume_bytes(mesh: Mesh, ending: str, fields: Fields) -> bytes:
+    if ending == formats.ARRAYS:
+        return npz_bytes(mesh, fields)
     cells = positive_cells(mesh)  # as solvers and ParaView expect
     points = np.pad(mesh.points, ((0, 0), (0, 3 - mesh.dim)))
-    content = meshio.Mesh(points, [(("line", "triangle", "tetra")[mesh.dim - 1], cells)], point_data=fields)
-    module, options = formats.VOLUME[ending]
-    with tempfile.TemporaryDirectory() as folder, contextlib.redirect_stderr(io.StringIO()):
-        draft = Path(folder, f"mesh{ending}")
-        getattr(meshio, module).write(str(draft), content, **options)
-        return draft.read_bytes()
+    if ending == ".mesh":
+        return medit_bytes(points, cells)
+    return gmsh_bytes(points, cells, fields) if ending == ".msh" else vtk_bytes(points, cells, fields, ending)
 
 
 def _surface_bytes(mesh: Mesh, ending: str, values: ArrayLike | None) -> bytes:

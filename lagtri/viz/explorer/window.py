@@ -11,6 +11,9 @@ from typing import Any
 import numpy as np
 from matplotlib.widgets import Button, RadioButtons, Slider
 from numpy.typing import ArrayLike
+lazy import matplotlib.pyplot as plt
+lazy from matplotlib.backends import backend_registry
+lazy from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 
 from ... import datasets
 from ..._files import FilePath
@@ -301,9 +304,6 @@ def node_near(mesh: Mesh, point: Floats) -> int:
 
 def can_interact() -> bool:
     """Whether matplotlib's back end takes the mouse: a window, ipympl or WebAgg."""
-    import matplotlib.pyplot as plt
-    from matplotlib.backends import backend_registry
-    from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 
     canvas = backend_registry.load_backend_module(plt.get_backend()).FigureCanvas
     return bool(canvas.required_interactive_framework) or issubclass(canvas, FigureCanvasWebAggCore)
@@ -324,7 +324,6 @@ def explore(
         out: where the Save button writes. By default each save gets a new name in the working folder.
         show: in a script, open the window and wait until it is closed.
     """
-    import matplotlib.pyplot as plt
 
     state = State(paper_data(dataset) if x is None and y is None else own_data(x, y))
     figure: Any = plt.figure(figsize=(11, 7), FigureClass=LayeredFigure, layout="none")

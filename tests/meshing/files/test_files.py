@@ -1,24 +1,14 @@
 import itertools
-import json
-import re
+import struct
 import warnings
 
-import meshio
 import numpy as np
 import pytest
-import shapely
 import trimesh
 from numpy.testing import assert_allclose, assert_array_equal
 
 from lagtri import meshing
-from tests.support import meshes, oracle
-
-SQUARE = np.array([[0, 0, 0], [1, 0, 0], [1, 1, 0], [0, 1, 0.0]])
-
-
-def read_blocks(tmp_path, points, blocks):
-    meshio.write_points_cells(tmp_path / "a.vtu", points, blocks)
-    return meshing.read(tmp_path / "a.vtu")
+from tests.support import meshes
 
 
 @pytest.mark.parametrize(
@@ -43,15 +33,44 @@ def test_surface_formats_round_trip(tmp_path, ending):
     assert_allclose(meshing.read(path, n_nodes=100).volumes.sum(), 8)
 
 
-def test_values_reach_vtu_under_any_name(tmp_path):
-    mesh = meshes.figure_2()
-    fields = {'höhe <"m"> & more': np.arange(8.0), "velocity": mesh.points}
-    meshing.write(mesh, tmp_path / "a.vtu", fields)
-    saved = meshio.read(tmp_path / "a.vtu").point_data
-    assert {name: array.tolist() for name, array in saved.items()} == {
-        k: v.tolist() for k, v in fields.items()
-    }
-    np.testing.assert_equal(meshing.read_values(tmp_path / "a.vtu"), fields)
+@pytest.mark.filterwarnings("ignore:.*also has the cell fields")
+@pytest.mark.parametrize("ending", ["vtu", "vtk", "msh", "npz"])
+def test_fields_round_trip(tmp_path, ending):
+    mesh, path = meshes.figure_2(), tmp_path / f"a.{ending}"
+    nodal = {"höhe <m> & 5% more": np.r_[np.nan, 1:8], "points": mesh.points}
+    cellwise = {"material": np.arange(mesh.n_cells), "centre": mesh.points[mesh.simplices].mean(axis=1)}
+    meshing.write(mesh, path, nodal, cell_values=cellwise)
+    np.testing.assert_equal(meshing.read_values(path), nodal)
+    np.testing.assert_equal(meshing.read_values(path, "cells"), cellwise)
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian", "binary_big_endian"])
+def test_ply_with_mixed_and_dented_faces_and_fields(tmp_path, encoding):
+    header = (
+        f"ply\nformat {encoding} 1.0\ncomment Léon\nelement vertex 6\nproperty double x\nproperty double y\n"
+        "property float32 z\nproperty short depth\nelement face 2\nproperty uchar side\n"
+        "property list uchar int vertex_indices\nproperty list ushort float uv\nend_header\n"
+    )
+    places = (0, 0), (1, 0), (1, 1), (0, 1), (0.5, 0.2), (2, 0)
+    rows = [("ddfh", *place, 0, -k) for k, place in enumerate(places)]
+    rows += [("BB5iHf", 7, 5, 3, 0, 1, 2, 4, 1, 0.5), ("BB3iH", 8, 3, 1, 5, 2, 0)]
+    body = (
+        " ".join(map(str, [*row, "\n"])).encode()
+        if encoding == "ascii"
+        else struct.pack("<>"["big" in encoding] + kinds, *row)
+        for kinds, *row in rows
+    )
+    (path := tmp_path / "a.ply").write_bytes(header.encode("cp1252") + b"".join(body))
+    mesh, sides = meshing.read(path), meshing.read_values(path, "cells")["side"]
+    assert_allclose(np.bincount(sides, mesh.volumes)[7:], [0.6, 0.5])
+    with pytest.warns(UserWarning, match="'uv', which holds lists"), pytest.warns(match="cell fields 'side'"):
+        assert_array_equal(meshing.read_values(path)["depth"], -np.arange(6))
+
+
+def test_values_on_a_closed_surface_do_not_pass_for_the_solids(tmp_path):
+    meshing.write(cube := meshing.grid(*[[0, 1]] * 3), tmp_path / "a.ply", cube.points[:, 0])
+    with pytest.warns(UserWarning, match="which `read` does not keep"):
+        meshing.read_values(tmp_path / "a.ply")
 
 
 def test_values_colour_a_ply(tmp_path):
@@ -64,7 +83,8 @@ def test_values_colour_a_ply(tmp_path):
 @pytest.mark.parametrize(
     ("mesh", "name", "values", "cause"),
     [
-        (meshes.figure_2, "a.msh", np.ones(8), "use .vtu"),
+        (meshes.figure_2, "a.mesh", np.ones(8), "use .vtu"),
+        (meshes.figure_2, "a.msh", {'"': np.ones(8)}, "use .vtu"),
         (meshes.figure_2, "a.vtu", np.ones(7), "one row per node"),
         (meshes.figure_2, "a.doc", None, "must end in"),
         (lambda: meshes.random_mesh(4), "a.vtu", None, "use .npz"),
@@ -76,45 +96,6 @@ def test_a_write_that_would_lose_something_is_refused(tmp_path, mesh, name, valu
     with pytest.raises(ValueError, match=cause):
         meshing.write(mesh(), tmp_path / name, values)
     assert (tmp_path / name).read_text() == "old"
-
-
-def test_blocks_are_joined_and_a_dented_quadrilateral_is_split_inside(tmp_path):
-    points = np.vstack([SQUARE, [[2, 0, 0], [1.2, 0.3, 0], [0.5, -1, 0]]])[:, [0, 2, 1]] + [0, 7, 0]
-    blocks = [("line", [[0, 1]]), ("quad", [[0, 1, 2, 3], [4, 5, 2, 1]]), ("triangle", [[0, 1, 6]])]
-    mesh = read_blocks(tmp_path, points, blocks)
-    assert (mesh.dim, mesh.n_cells) == (2, 5)
-    assert_allclose(mesh.volumes.sum(), 1 + 0.25 + 0.5)
-
-
-def test_hexahedra_wedges_and_pyramids_split_without_cracks(tmp_path):
-    points = np.vstack(
-        [SQUARE + np.array([0, 0, z]) for z in range(3)] + [[[0.5, 0.5, 3], [2, 0, 0], [2, 0, 1]]]
-    )
-    blocks = [
-        ("hexahedron", [range(8), range(4, 12)]),
-        ("pyramid", [range(8, 13)]),
-        ("wedge", [[1, 13, 2, 5, 14, 6]]),
-    ]
-    for seed in range(10):
-        new = np.random.default_rng(seed).permutation(len(points))
-        mesh = read_blocks(
-            tmp_path, points[np.argsort(new)], [(kind, new[np.array(b)]) for kind, b in blocks]
-        )
-        assert_allclose(mesh.volumes.sum(), 2 + 1 / 3 + 0.5)
-        assert_allclose(oracle.boundary_measure(mesh.points, mesh.simplices), 10 + 5**0.5 + 2**0.5)
-
-
-def test_straightening_says_what_it_loses(tmp_path):
-    points = [[0, 0, 0], [1, 0, 0], [0, 1, 0], [0.5, -0.25, 0], [0.5, 0.5, 0], [0, 0.5, 0]]
-    with pytest.warns(UserWarning, match=r"area by -25\.0%"):  # a parabola adds 1/6 to 1/2
-        read_blocks(tmp_path, points, [("triangle6", [range(6)])])
-
-
-def test_cells_that_cannot_be_used_are_named(tmp_path):
-    with pytest.raises(ValueError, match="type 'VTK_LAGRANGE_TRIANGLE'"):
-        read_blocks(tmp_path, SQUARE, [("triangle", [[0, 1, 2]]), ("VTK_LAGRANGE_TRIANGLE", [[0, 2, 3]])])
-    with pytest.raises(ValueError, match="open surface in 3-D"):
-        read_blocks(tmp_path, SQUARE + np.eye(4, 3, k=2), [("quad", [range(4)])])
 
 
 @pytest.mark.parametrize(
@@ -136,9 +117,8 @@ def test_cells_that_cannot_be_used_are_named(tmp_path):
 def test_a_file_cut_short_is_a_value_error(tmp_path, name):
     path, mesh = tmp_path / name, meshes.random_mesh(2)
     if name.startswith("text"):
-        meshio.write_points_cells(
-            path, np.pad(mesh.points, ((0, 0), (0, 1))), {"triangle": mesh.simplices}, binary=False
-        )
+        options = {"file_type": "stl_ascii"} if name.endswith("stl") else {"encoding": "ascii"}
+        meshing.to_trimesh(mesh).export(path, **options)
     else:
         meshing.write(mesh, path)
     content = path.read_bytes()
@@ -176,13 +156,10 @@ def test_text_as_tools_and_people_write_it(tmp_path, name, text, n_nodes, area):
     assert (mesh.n_nodes, mesh.volumes.sum()) == (n_nodes, pytest.approx(area))
 
 
-def test_cells_that_a_parser_would_pass_over_are_noticed(tmp_path):
-    meshing.write(meshes.figure_2(), tmp_path / "a.vtu")
-    pieces = re.sub(r"(?s)<Piece.*</Piece>", lambda piece: 2 * piece[0], (tmp_path / "a.vtu").read_text())
-    for name, text, cause in (("a.vtu", pieces, "2 pieces"), ("a.msh", MSH.format(2), "2 of its 3 cells")):
-        (tmp_path / name).write_text(text)
-        with pytest.raises(ValueError, match=cause):
-            meshing.read(tmp_path / name)
+def test_cells_past_the_announced_count_are_noticed(tmp_path):
+    (tmp_path / "a.msh").write_text(MSH.format(2))
+    with pytest.raises(ValueError, match="more elements than it announces"):
+        meshing.read(tmp_path / "a.msh")
 
 
 def test_a_solid_at_map_coordinates_keeps_its_three_axes(tmp_path):
@@ -198,23 +175,6 @@ def test_a_missing_file_and_a_pickle(tmp_path):
         meshing.read(tmp_path / "a.npz")
 
 
-def test_polygon_files(tmp_path):
-    parts = [shapely.box(0, 0, 2, 2) - shapely.box(0.5, 0.5, 1, 1), shapely.box(2, 0, 3, 1)]
-    features = [{"type": "Feature", "properties": {}, "geometry": part.__geo_interface__} for part in parts]
-    features.append({"type": "Feature", "properties": {}, "geometry": None})
-    texts = {
-        "a.geojson": "\ufeff" + json.dumps({"type": "FeatureCollection", "features": features}),
-        "a.WKT": "SRID=4326;" + shapely.force_3d(shapely.MultiPolygon(parts), 4).wkt.lower() + "\r\n",
-        "lines.wkt": "\n\n".join(part.wkt for part in parts),
-    }
-    for name, text in texts.items():
-        (tmp_path / name).write_text(text, encoding="utf-8")
-        assert meshing.read_polygon(tmp_path / name).equals(shapely.union_all(parts))
-        (tmp_path / name).write_text(text[:-9], encoding="utf-8")
-        with pytest.raises(ValueError, match="cut short"):
-            meshing.read_polygon(tmp_path / name)
-
-
 @pytest.mark.parametrize(
     ("name", "volume"),
     {
@@ -226,6 +186,8 @@ def test_polygon_files(tmp_path):
         "cuubat.msh": 2,
         "quadratic_sphere_tet.msh": 0.505397058897,
         "plane.ply": 4,
+        "opengeosys_square.vtu": 1,
+        "quad_append_b64_compress.vtu": 9,
         "two_objects_mixed_case_names.stl": 2,
     }.items(),
 )
@@ -237,6 +199,12 @@ def test_public_files(shared_data, name, volume):
     assert any("-3.5%" in str(warning.message) for warning in said) == name.startswith("quadratic")
     nodes = mesh.points[np.unique(mesh.simplices)]
     assert meshing.occupancy(mesh, nodes).sum() == len(nodes)
+
+
+def test_the_public_mixed_quadratic_cells(shared_data):
+    with pytest.warns(UserWarning, match="hexahedron27, tetra10, wedge18"):
+        mesh = meshing.read(shared_data / "meshes/fichera-mixed-p2.vtk")
+    assert mesh.volumes.sum() == pytest.approx(7, rel=0.03)  # seven unit cubes, with their nodes shaken
 
 
 def test_the_public_open_surface(shared_data):
@@ -252,25 +220,14 @@ def test_the_public_open_surface(shared_data):
         ("a.stl", f"solid a\n{FACET}endsolid a\nsolid b\nfacet nor", "close with endsolid"),
         (
             "a.vtk",
-            "# vtk DataFile Version 3.0\n\nASCII\nDATASET STRUCTURED_POINTS\nDIMENSIONS 900 900 900\n",
+            "# vtk DataFile Version 3.0\n\nASCII\nDATASET STRUCTURED_POINTS\n"
+            "DIMENSIONS 900 900 900\nSPACING 1 1 1\nORIGIN 0 0 0\n",
             "too many cells",
         ),
         ("a.geojson", "{}", "read_polygon"),
     ],
 )
-def test_what_is_refused_before_parsing(tmp_path, name, text, cause):
+def test_what_is_refused_with_its_cause(tmp_path, name, text, cause):
     (tmp_path / name).write_text(text)
     with pytest.raises(ValueError, match=cause):
         meshing.read(tmp_path / name)
-
-
-def test_lines_in_a_polygon_file(tmp_path):
-    island, lake, path = shapely.box(0, 0, 3, 3), shapely.box(1, 1, 2, 2), tmp_path / "a.wkt"
-    path.write_text(f"{island.boundary}\n{lake.boundary}")
-    assert meshing.read_polygon(path).equals(island - lake)
-    path.write_text(f"{island}\n{lake.boundary}\nPOINT (5 5)")
-    with pytest.warns(UserWarning, match="left out 2 points and lines"):
-        assert meshing.read_polygon(path).equals(island)
-    path.write_text("LINESTRING (0 0, 1 0, 1 1)")
-    with pytest.raises(ValueError, match="LineString, which has no area"):
-        meshing.read_polygon(path)
