@@ -1,5 +1,7 @@
 """Columns of DataFrames by name, without importing pandas."""
 
+from collections.abc import Container
+from itertools import count
 from typing import Any
 
 
@@ -16,3 +18,8 @@ def by_name(table: Any, names: list[str], what: str) -> Any:
     if absent := [name for name in names if name not in table.columns]:
         raise ValueError(f"{what} has no column {absent[0]!r}: it needs {names}")
     return table[names]
+
+
+def unused_name(name: str, taken: Container[str]) -> str:
+    """Two columns or fields of one name must not overwrite each other."""
+    return name if name not in taken else next(new for k in count(2) if (new := f"{name} ({k})") not in taken)

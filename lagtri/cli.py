@@ -8,14 +8,15 @@ import typer
 lazy import numpy as np
 lazy import pandas as pd
 
-from .commands.console import check_outputs, column_names, plain_messages, say
+from .commands.console import check_outputs, column_names, plain_messages
+lazy from ._dates import in_days
 lazy from ._load import load
 lazy from .commands import fitting, scattered
 lazy from .commands.meshes import mesh_and_report
-lazy from .commands.rows import check_model_path, complete_rows, read_rows
+lazy from .commands.rows import check_model_path, complete_rows, spelling_of, write_predictions
 lazy from .datasets import paper
 lazy from .meshing.duplicates import held_out_fifth
-lazy from .tables import table_format, write_table
+lazy from .tables import Table, table_format
 lazy from .viz.explorer import window
 
 app = typer.Typer(
@@ -26,17 +27,24 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 
-_TABLES = "A table: CSV or TSV with a header (also .gz, .bz2, .xz), Parquet, .npy or .npz."
+_TABLES = "A table: CSV or other text (also .gz, .bz2, .xz, .zst), .xlsx, Parquet, .npy or .npz."
 Out = Annotated[Path | None, typer.Option(help="Save the model here; lagtri.load reads it.", dir_okay=False)]
 Plot = Annotated[Path | None, typer.Option(help="Draw the result here (.png, .svg, .pdf).", dir_okay=False)]
 Nodes = Annotated[int | None, typer.Option(help="Nodes of the mesh. By default it follows from the data.")]
 Decimal = Annotated[str | None, typer.Option(help="'.' or ',', where the numbers leave it open.")]
+DayFirst = Annotated[
+    bool | None,
+    typer.Option("--day-first/--month-first", help="How to read 01/02/2024, where the dates leave it open."),
+]
 
 
 @app.command()
 def fit(
     data: Annotated[Path, typer.Argument(help=_TABLES)],
-    x: Annotated[list[str], typer.Option(help="The input columns, with commas between them.")],
+    x: Annotated[
+        list[str],
+        typer.Option(help="The input columns, with commas between them. Without a header they are 0, 1, ..."),
+    ],
     y: Annotated[list[str], typer.Option(help="The column or columns to predict.")],
     out: Out = None,
     plot: Plot = None,
@@ -44,6 +52,7 @@ def fit(
     robust: Annotated[bool, typer.Option("--robust", help="Limit the pull of outliers in y.")] = False,
     nodes: Nodes = None,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
     seed: Annotated[int, typer.Option(help="Chooses the held-out rows.", min=0)] = 0,
 ) -> None:
     """Fit columns of a table from others, and print the error on held-out rows.
@@ -53,20 +62,13 @@ def fit(
     with plain_messages():
         check_outputs([data], out, plot)
         check_model_path(out)
-        inputs, targets = column_names(x, "--x"), column_names(y, "--y")
-        table = complete_rows(data, [*inputs, *targets, *filter(None, [weights])], decimal)
-        given, wanted = table.iloc[:, : len(inputs)], table.iloc[:, len(inputs) : len(inputs) + len(targets)]
-        counts = fitting.weight_column(table) if weights else None
+        groups = [column_names(x, "--x"), column_names(y, "--y"), *[[name] for name in [weights] if name]]
+        table = Table(data, [name for group in groups for name in group], spelling_of(decimal, day_first))
+        given, wanted, *rest = complete_rows(table, *groups)
+        counts = fitting.weight_column(rest[0]) if rest else None
+        held_out = held_out_fifth(in_days(given)[0].to_numpy(), wanted.to_numpy(), seed)
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
-        fitting.fit_and_report(
-            given,
-            wanted,
-            counts,
-            held_out_fifth(given.to_numpy(), wanted.to_numpy(), seed),
-            out,
-            plot,
-            **options,
-        )
+        fitting.fit_and_report(given, wanted, counts, held_out, out, plot, **options)
 
 
 @app.command()
@@ -83,8 +85,9 @@ def predict(
     ] = None,
     std: Annotated[bool, typer.Option("--std", help="Add the standard error of each prediction.")] = False,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
 ) -> None:
-    """Predict for each row of a table, or on a grid. Rows with missing values keep their place."""
+    """Predict for each row of a table, or on a grid. All rows and columns keep their place."""
     with plain_messages():
         if (data is None) == (grid is None):
             raise ValueError("give either a table or --grid")
@@ -94,15 +97,12 @@ def predict(
         if not hasattr(fitted, "terms_"):
             raise ValueError(f"{model} holds a {type(fitted).__name__}, not a model from `lagtri fit`")
         names = fitting.input_names(fitted) if x is None else column_names(x, "--x")
+        table = Table(data, names, spelling_of(decimal, day_first), every_row=True) if data else None
+        names = table.find(names) if table else names
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")
-        rows = (
-            read_rows(data, names, decimal, every_row=True)
-            if data
-            else fitting.grid_rows(fitted, names, grid or "")
-        )
-        write_table(fitting.predictions(fitted, rows, std, on_grid=data is None), out)
-        say(f"wrote {len(rows):,} rows to {out}")
+        rows = table.read(names) if table else fitting.grid_rows(fitted, names, grid or "")
+        write_predictions(out, table, rows, *fitting.predictions(fitted, rows, std, on_grid=table is None))
 
 
 @app.command()
@@ -122,13 +122,14 @@ def mesh(
     ] = None,
     refine: Annotated[int, typer.Option(help="Then halve every edge this many times.", min=0)] = 0,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Make or convert a mesh, and print its size and quality.
 
     A table gives the Delaunay mesh of its points or, with --nodes, a multiscale mesh that follows them.
     """
     with plain_messages():
-        mesh_and_report(source, out, plot, x, nodes, refine, decimal)
+        mesh_and_report(source, out, plot, x, nodes, refine, spelling_of(decimal, day_first) if x else None)
 
 
 @app.command()
@@ -142,6 +143,7 @@ def explore(
     y: Annotated[list[str] | None, typer.Option(help="The column to predict.")] = None,
     out: Annotated[Path | None, typer.Option(help="Where the Save button writes.", dir_okay=False)] = None,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Fit by hand, in a window: slide the nodes and smoothing, click to refine, drag nodes.
 
@@ -152,14 +154,14 @@ def explore(
         check_model_path(out)
         if data is None and (x or y):
             raise ValueError("--x and --y name the columns of a table: give its file too")
-        table = None if data is None else complete_rows(data, fitting.explored_columns(data, x, y), decimal)
+        rows = [] if data is None else fitting.explored_rows(data, x, y, spelling_of(decimal, day_first))
         if not window.can_interact():
             raise ValueError(
                 "cannot open a window: there is no display, or no GUI toolkit such as PySide6. Instead, "
                 "draw a picture with `lagtri fit --plot` or `lagtri demo`, or in Jupyter with ipympl run "
                 "`%matplotlib widget` and `lagtri.viz.explore(x, y)`"
             )
-        window.explore(*(() if table is None else (table.iloc[:, :-1], table.iloc[:, -1])), out=out)
+        window.explore(*rows, out=out)
 
 
 def _optional_names(x: list[str] | None, y: list[str] | None) -> tuple[list[str], list[str]]:
@@ -207,6 +209,7 @@ def train(
     ] = None,
     seed: Annotated[int, typer.Option(min=0)] = 0,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Learn a family of fields, to interpolate a new one from a few points. It also runs under torchrun."""
     with plain_messages():
@@ -215,7 +218,8 @@ def train(
         check_model_path(out)
         names = _optional_names(x, y)
         plan = {"steps": steps, "batch_size": batch_size, "learning_rate": learning_rate, "seed": seed}
-        source, test = scattered.sources(data, *names, field, decimal, observed=observed, noise=noise)
+        spelling = spelling_of(decimal, day_first)
+        source, test = scattered.sources(data, *names, field, spelling, observed=observed, noise=noise)
         shape = {"preset": preset, "neighbors": neighbors}
         scattered.train_and_report(source, test, model, shape, out, checkpoint=checkpoint, **plan)
 
@@ -231,14 +235,14 @@ def interpolate(
     ] = None,
     y: Annotated[list[str] | None, typer.Option(help="The value columns, likewise.")] = None,
     decimal: Decimal = None,
+    day_first: DayFirst = None,
 ) -> None:
     """Interpolate one field with a trained model. Rows with missing values keep their place."""
     with plain_messages():
         check_outputs([model, observed, targets], out)
         table_format(out)
         names = _optional_names(x, y)
-        write_table(table := scattered.interpolated(load(model), observed, targets, *names, decimal), out)
-        say(f"wrote {len(table):,} rows to {out}")
+        scattered.interpolate(load(model), observed, targets, *names, spelling_of(decimal, day_first), out)
 
 
 @app.command()

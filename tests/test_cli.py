@@ -82,8 +82,34 @@ def test_predict_goes_by_name_and_keeps_every_row(table):
         in run("predict", "model", "far.csv", "--out", "f.npz").output
     )
     out = pd.read_csv("out.csv")
-    assert list(out) == ["a", "B", "$y^$_predicted", "c_predicted", "$y^$_std", "c_std"]
+    assert list(out) == ["id", "B", "a", "$y^$_predicted", "c_predicted", "$y^$_std", "c_std"]
     np.testing.assert_allclose(out["$y^$_predicted"], np.sin([0.6, np.nan, 2.1]), atol=0.03)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet", "npz"])
+def test_dates_and_other_columns_come_back(tmp_path, monkeypatch, ending):
+    monkeypatch.chdir(tmp_path)
+    days = pd.date_range("2024-01-01", periods=100)
+    notes = ['a "b", c\nd', "NA", *["x"] * 98]
+    frame = pd.DataFrame(
+        {"id": [f"{k:03}" for k in range(100)], "day": days, "note": notes, "level, m": np.arange(100) / 4}
+    )
+    frame.to_csv("gauge.csv", index=False, date_format="%d/%m/%Y")
+    assert (
+        rmse(run("fit", "gauge.csv", "--x", "day", "--y", "Level, m", "--out", "model", "--plot", "a.svg"))
+        < 0.01
+    )
+    assert "Feb" in Path("a.svg").read_text()
+    read = {
+        "csv": lambda name: pd.read_csv(name, dtype={"id": str}, parse_dates=["day"], keep_default_na=False),
+        "parquet": pd.read_parquet,
+        "npz": lambda name: pd.DataFrame(np.load(name)["table"]),
+    }[ending]
+    run("predict", "model", "gauge.csv", "--out", f"out.{ending}")
+    expected = frame.assign(**{"level, m_predicted": frame["level, m"]})
+    pd.testing.assert_frame_equal(read(f"out.{ending}"), expected, check_dtype=False, atol=0.01)
+    run("predict", "model", "--grid", "4", "--out", f"grid.{ending}")
+    assert read(f"grid.{ending}")["day"].tolist() == days[::33].tolist()
 
 
 def test_predict_on_a_grid_leaves_out_what_is_outside(table):

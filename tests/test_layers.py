@@ -7,7 +7,18 @@ from pathlib import Path
 
 ROOT = Path(__file__).parent.parent
 LAYERS = [
-    ["_builtins", "_columns", "_compiler", "_exports", "_files", "_jit", "_model_file", "_progress", "_warn"],
+    [
+        "_builtins",
+        "_columns",
+        "_compiler",
+        "_dates",
+        "_exports",
+        "_files",
+        "_jit",
+        "_model_file",
+        "_progress",
+        "_warn",
+    ],
     ["meshing", "tables"],
     ["kernels", "datasets"],
     ["nn"],

@@ -9,41 +9,41 @@ import numpy as np
 import pandas as pd
 from sklearn.metrics import r2_score, root_mean_squared_error
 
+from .._dates import in_days, with_times
 from ..kernels.arrays import cells_and_pairs
 from ..regression import AdditiveWarning, LagRegressor
-from ..tables import list_columns
-from ..tables.cells import positions_of, refuse_cells
+from ..tables import Spelling, Table
+from ..tables.cells import refuse_cells
 from .console import column_names, say
-from .rows import beside_inputs
+from .rows import complete_rows
 lazy from ..viz.report import write_fit_picture
 
 _MAX_GRID_POINTS = 20_000_000
 _SHOWN_TARGETS = 8
 
 
-def explored_columns(path: Path, x: list[str] | None, y: list[str] | None) -> list[str]:
-    """The inputs, and then the target."""
-    if x is None or y is None:
-        names = list_columns(path)
-        if not names:
-            raise ValueError(f"found no header in {path}: add one, or name its columns with --x and --y")
-        if len(names) not in (2, 3) or x is not None:
+def explored_rows(path: Path, x: list[str] | None, y: list[str] | None, spelling: Spelling) -> list[Any]:
+    """The inputs and the target."""
+    inputs, targets = column_names(x, "--x") if x else [], column_names(y, "--y") if y else []
+    table = Table(path, inputs + targets, spelling)
+    if not (inputs and targets):
+        names = [name for name in table.names if name]
+        if len(names) not in (2, 3) or inputs:
             listed = ", ".join(map(repr, names[:40]))
             raise ValueError(f"{path} has the columns {listed}: name one or two with --x, and one with --y")
-        last = positions_of(names, column_names(y, "--y"))[0] if y else len(names) - 1
-        return [*names[:last], *names[last + 1 :], names[last]]
-    inputs, targets = column_names(x, "--x"), column_names(y, "--y")
-    if len(inputs) > 2 or len(targets) > 1:
+        targets = table.find(targets) or names[-1:]
+        inputs = [name for name in names if name not in targets]
+    given, wanted = complete_rows(table, inputs, targets)
+    if given.shape[1] > 2 or wanted.shape[1] > 1:
         raise ValueError(
-            f"the explorer takes one or two inputs and one target, not {len(inputs)} and {len(targets)}"
+            f"the explorer takes one or two inputs and one target, not {given.shape[1]} and {wanted.shape[1]}"
         )
-    return inputs + targets
+    return [given, wanted.iloc[:, 0]]
 
 
-def weight_column(table: pd.DataFrame) -> np.ndarray:
-    """The last column."""
-    refuse_cells(table.iloc[:, -1:] < 0, table.iloc[:, -1:], "is a negative weight")
-    return table.iloc[:, -1].to_numpy()
+def weight_column(column: pd.DataFrame) -> np.ndarray:
+    refuse_cells(column < 0, column, "is a negative weight")
+    return column.to_numpy()[:, 0]
 
 
 def fit_and_report(
@@ -102,12 +102,18 @@ def grid_rows(model: LagRegressor, names: list[str], counts: str) -> pd.DataFram
     if math.prod(sides) > _MAX_GRID_POINTS:
         raise ValueError(f"--grid {counts} has more points than the limit of {_MAX_GRID_POINTS:,}")
     axes = np.meshgrid(*map(np.linspace, lows, highs, sides, strict=True), indexing="ij", copy=False)
-    return pd.DataFrame({name: axis.ravel() for name, axis in zip(names, axes, strict=True)})
+    return with_times(pd.DataFrame(dict(zip(names, map(np.ravel, axes), strict=True))), model.time_columns_)
 
 
-def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: bool) -> pd.DataFrame:
-    """The inputs, and beside them the predictions. Those of a grid are left empty outside the mesh."""
-    points = np.ascontiguousarray(x)
+def predictions(
+    model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: bool
+) -> tuple[np.ndarray, list[str]]:
+    """Values [q, k] and their names. Those of a grid are NaN outside the mesh."""
+    named = x.set_axis(
+        input_names(model) if hasattr(model, "feature_names_in_") else range(x.shape[1]), axis=1
+    )
+    results = model.predict(named, return_std=True) if with_std else (model.predict(named),)
+    points = np.ascontiguousarray(in_days(x)[0])
     low, high = _box(model)
     beyond = x.index[
         ((points < low - 0.05 * (high - low)) | (points > high + 0.05 * (high - low))).any(axis=1)
@@ -115,12 +121,11 @@ def predictions(model: LagRegressor, x: pd.DataFrame, with_std: bool, on_grid: b
     if len(beyond):
         rows = f"{len(beyond):,} of {len(x):,} rows, first at {x.index.name} {beyond[0]},"
         say(f"{rows} lie well outside the fitted range and get the value at its edge")
-    named = x.set_axis(input_names(model), axis=1) if hasattr(model, "feature_names_in_") else points
-    results = model.predict(named, return_std=True) if with_std else (model.predict(named),)
     values = np.column_stack(results)
     if on_grid and model.mesh_ is not None:
-        values[cells_and_pairs(model.mesh_, points)[0] < 0] = np.nan
+        # Dates are rounded to the millisecond, which can move the grid's ends out of the box.
+        values[cells_and_pairs(model.mesh_, points.clip(low, high))[0] < 0] = np.nan
     outputs = values.shape[1] // len(results)
     targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
     names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]
-    return beside_inputs(x, values, names)
+    return values, names

@@ -6,18 +6,21 @@ from typing import Any
 import numpy as np
 
 from .. import meshing
+from .._columns import unused_name
+from .._dates import in_days
 from ..meshing.cell_search import find_cells
 from ..meshing.files import formats
-from ..meshing.files.contents import Fields, unused_name
+from ..meshing.files.contents import Fields
 from ..meshing.files.read import read_whole
 from ..meshing.inputs import check_cell_count
 from .console import check_outputs, column_names, say
+lazy from ..tables import Spelling, Table
 lazy from ..viz.report import write_mesh_picture
 lazy from .rows import complete_rows
 
 
 def _first_mesh(
-    source: Path, x: list[str] | None, nodes: int | None, decimal: str | None, with_fields: bool
+    source: Path, x: list[str] | None, nodes: int | None, spelling: Spelling | None, with_fields: bool
 ) -> tuple[meshing.Mesh, Fields, Any]:
     """The mesh, its fields, and the points if the source is a table."""
     ending, others = source.suffix.lower(), formats.POLYGON + formats.MESH
@@ -29,10 +32,14 @@ def _first_mesh(
     if x is not None:
         if ending in others and ending != formats.ARRAYS:
             raise ValueError(f"--x names the columns of a table, but {source} is a polygon or a mesh")
-        points = complete_rows(source, column_names(x, "--x"), decimal)
+        names = column_names(x, "--x")
+        (points,) = complete_rows(table := Table(source, names, spelling or Spelling()), names)
+        places = in_days(points)[0]
+        unused = ", ".join(repr(name) for name in table.names if name and name not in points)
+        fields = Fields(unread=[f"the table's other columns, {unused}"] * bool(unused))
         return (
-            meshing.delaunay(points) if nodes is None else meshing.multiscale(points, nodes),
-            Fields(),
+            meshing.delaunay(places) if nodes is None else meshing.multiscale(places, nodes),
+            fields,
             points,
         )
     if ending in formats.POLYGON:
@@ -84,19 +91,19 @@ def mesh_and_report(
     x: list[str] | None,
     nodes: int | None,
     refine: int,
-    decimal: str | None,
+    spelling: Spelling | None,
 ) -> None:
     check_outputs([source], out, plot)
     if out:
         formats.ending_of(out, formats.WRITTEN)
-    result, fields, points = _first_mesh(source, x, nodes, decimal, with_fields=out is not None)
+    result, fields, points = _first_mesh(source, x, nodes, spelling, with_fields=out is not None)
     if plot and result.dim > 3:
         raise ValueError(f"--plot draws 1 to 3 dimensions, but the mesh has {result.dim}")
     check_cell_count(result.n_cells << result.dim * min(refine, 32), result.dim)
     for _ in range(refine):
         result, fields = _refined(result, fields)
 
-    figures = meshing.summary(result, None if nodes is None else points)
+    figures = meshing.summary(result, None if nodes is None else in_days(points)[0])
     shown = (
         f"{name} {value:,}" if isinstance(value, int) else f"{name} {value:.6g}"
         for name, value in figures.items()

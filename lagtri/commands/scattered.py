@@ -7,17 +7,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from torch import distributed
 
 from .. import scattered
+from .._dates import check_same_kinds, in_days
 from ..scattered.heat import CASES
 from ..scattered.interpolator import Interpolator
 from ..scattered.tasks import Source
-from ..tables import read_labels
+from ..tables import Spelling, Table
+from ..tables.cells import MISSING
+from ..tables.names import rejoined
 from .console import say
-from .rows import beside_inputs, complete_rows, read_rows
+from .rows import complete_rows, write_predictions
 
 _GENERATORS: dict[str, Any] = {"perlin": scattered.perlin, "d10": scattered.d10, "mathit": scattered.mathit}
 _GENERATORS |= {f"tfrd-{case}": partial(scattered.tfrd, case=case) for case in CASES}
@@ -25,19 +27,28 @@ _TARGETS, _TEST_TASKS = 128, 256
 
 
 def _fields_of(
-    path: Path, x: list[str], y: list[str], field: str | None, decimal: str | None
+    path: Path, x: list[str], y: list[str], field: str | None, spelling: Spelling
 ) -> dict[str, Any]:
-    table = complete_rows(path, [*x, *y], decimal).set_axis([*x, *y], axis=1)
+    table = Table(path, [*x, *y, *filter(None, [field])], spelling)
+    # The names are those of the options, so that files may spell them differently.
+    places, values = (
+        part.set_axis(rejoined(names, table.names), axis=1)
+        for part, names in zip(complete_rows(table, x, y), (x, y), strict=True)
+    )
+    places = in_days(places)[0]
     if field is None:
-        return {str(path): (table[x], table[y])}
-    labels = read_labels(path, field, [*x, *y])[table.index]
-    if labels.isna().any():
-        raise ValueError(f"{path}: {table.index.name} {labels.index[labels.isna()][0]} has no {field!r}")
-    return {f"{label} of {path}": (part[x], part[y]) for label, part in table.groupby(labels, sort=False)}
+        return {str(path): (places, values)}
+    labels = table.as_written([field]).iloc[:, 0][places.index].astype("str").str.strip()
+    if (is_blank := labels.isna() | labels.str.lower().isin(MISSING)).any():
+        raise ValueError(f"{path}: {labels.index.name} {labels.index[is_blank][0]} has no {field!r}")
+    return {
+        f"{label} of {path}": (part, values.loc[part.index])
+        for label, part in places.groupby(labels, sort=False)
+    }
 
 
 def sources(
-    data: list[Path], x: list[str], y: list[str], field: str | None, decimal: str | None, **cut: Any
+    data: list[Path], x: list[str], y: list[str], field: str | None, spelling: Spelling, **cut: Any
 ) -> tuple[Source, Source]:
     """For training, and for the test. Of fields, every fifth is held out, or else the last.
 
@@ -51,7 +62,7 @@ def sources(
         source = partial(_GENERATORS[name], targets=_TARGETS)
         return source, partial(source, test=True) if name == "mathit" else source
     if x and y:
-        fields = {key: each for path in data for key, each in _fields_of(path, x, y, field, decimal).items()}
+        fields = {key: each for path in data for key, each in _fields_of(path, x, y, field, spelling).items()}
     elif is_lone and data[0].is_dir():
         fields = {str(number): frame for number, frame in enumerate(scattered.read_ptv(data[0]))}
     else:
@@ -110,16 +121,21 @@ def train_and_report(
     say(f"wrote {out}")
 
 
-def interpolated(
-    model: Any, observed: Path, targets: Path, x: list[str], y: list[str], decimal: str | None
-) -> pd.DataFrame:
+def interpolate(
+    model: Any, observed: Path, targets: Path, x: list[str], y: list[str], spelling: Spelling, out: Path
+) -> None:
     if not isinstance(model, Interpolator):
         raise ValueError(f"the model is a {type(model).__name__}, not one from `lagtri train`")
     x, y = x or model.x_names, y or model.y_names
-    if (len(x), len(y)) != (model.x_dim, model.y_dim):
-        raise ValueError(
-            f"name the model's {model.x_dim} inputs with --x, and its {model.y_dim} values with --y"
-        )
-    known, wanted = complete_rows(observed, [*x, *y], decimal), read_rows(targets, x, decimal, every_row=True)
-    values = model.predict(known.to_numpy()[:, : len(x)], known.to_numpy()[:, len(x) :], wanted.to_numpy())
-    return beside_inputs(wanted, values, [f"{name}_predicted" for name in known.columns[len(x) :]])
+    advice = f"name the model's {model.x_dim} inputs with --x, and its {model.y_dim} values with --y"
+    if not (x and y):
+        raise ValueError(advice)
+    places, values = complete_rows(Table(observed, [*x, *y], spelling), x, y)
+    if (places.shape[1], values.shape[1]) != (model.x_dim, model.y_dim):
+        raise ValueError(advice)
+    table = Table(targets, list(places), spelling, every_row=True)
+    wanted = table.read(list(places))
+    (x_obs, kinds), (x_target, target_kinds) = in_days(places), in_days(wanted)
+    check_same_kinds(kinds, target_kinds, wanted, "the observed table")
+    predicted = model.predict(x_obs.to_numpy(), values.to_numpy(), x_target.to_numpy())
+    write_predictions(out, table, wanted, predicted, [f"{name}_predicted" for name in values])

@@ -11,6 +11,7 @@ from sklearn.utils.validation import check_array, check_is_fitted, validate_data
 from threadpoolctl import ThreadpoolController
 lazy import torch
 
+from .._dates import check_same_kinds, in_days
 from .._files import FilePath
 from .._model_file import write_model
 from .._progress import progress
@@ -56,6 +57,8 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         order_: the penalty's order, or 0 without one.
         freedom_: the effective number of parameters.
         noise_: the noise's typical standard deviation: a number, or [c].
+        time_columns_: "date" or "duration" by the number of each such column of X. The mesh, the slopes and
+            `to_torch` count them in days, dates from 1970 in UTC.
         target_names_: the names of y's columns, if it has any.
         path_: the `mesh`, `values` and estimated `r2` of each fit on the way; the last is the model.
     """
@@ -103,7 +106,10 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         """Fit y [m] or [m, c] at X [m, d]. Rows with weight 0 or, after a warning, NaN in X are left out."""
         if y is None:
             raise ValueError("LagRegressor requires y to be passed, but the target y is None")
-        points, targets = _as_numbers(X, "X"), _as_numbers(y, "y", ensure_2d=False)
+        numbers, times = in_days(X)
+        if in_days(y)[1]:
+            raise TypeError("y holds dates or durations: convert them to numbers, such as days")
+        points, targets = _as_numbers(numbers, "X"), _as_numbers(y, "y", ensure_2d=False)
         if len(targets) != len(points):
             raise ValueError(f"X has {len(points):,} rows, but y has {len(targets):,}")
         _check_finite(targets, "y", 1e300)
@@ -118,6 +124,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
 
         validate_data(self, X if hasattr(X, "columns") else points, skip_check_array=True)
         self._adopt(result.model, targets.ndim == 1, result.order, result.freedom)
+        self.time_columns_ = times
         names = getattr(y, "columns", [getattr(y, "name", None)])
         self.target_names_ = [str(name) for name in names if name is not None]
         self.path_ = [stage._replace(values=self._shaped(stage.values)) for stage in result.path]
@@ -139,12 +146,17 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):
             validate_data(self, X, reset=False, skip_check_array=True)
         is_plain = type(X) is np.ndarray and X.dtype.kind == "f" and X.ndim == 2
-        points = as_floats(X, "X") if is_plain else _as_numbers(X, "X", ensure_min_samples=0)
+        numbers, times = (X, {}) if is_plain else in_days(X)
+        points = as_floats(X, "X") if is_plain else _as_numbers(numbers, "X", ensure_min_samples=0)
         if points.shape[1] != self.n_features_in_:
             raise ValueError(
                 f"X has {points.shape[1]} features, but LagRegressor is expecting {self.n_features_in_} "
                 "features as input"
             )
+        if times != self.time_columns_:
+            is_empty = np.isnan(points).all(axis=0)  # such a column shows no kind
+            known = {at: kind for at, kind in self.time_columns_.items() if is_empty[at]}
+            check_same_kinds(self.time_columns_, times | known, X, "the fit")
         return points
 
     def predict(self, X: ArrayLike, return_std: bool = False) -> Any:
@@ -179,6 +191,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             "parameters": self.get_params(deep=False) | {"start": None},
             "features": list(getattr(self, "feature_names_in_", [])),
             "targets": self.target_names_,
+            "times": list(self.time_columns_.items()),
             "terms": len(self._model.terms),
             "flat": self._flat,
             "order": self.order_,
@@ -206,17 +219,13 @@ def restore(description: dict[str, Any], content: dict[str, Any]) -> LagRegresso
     model._adopt(Model(terms, noise), description["flat"], description["order"], description["freedom"])
     model.n_features_in_ = sum(term.mesh.dim for term in terms)
     model.path_, model.target_names_ = list[Stage](), description["targets"]
+    model.time_columns_ = dict(description.get("times", []))
     if description["features"]:
         model.feature_names_in_ = np.array(description["features"], dtype=object)
     return model
 
 
 def _as_numbers(data: Any, name: str, **options: Any) -> Floats:
-    dtypes = data.dtypes if hasattr(data, "columns") else [getattr(data, "dtype", None)]
-    if any(getattr(dtype, "kind", "") in ("m", "M") for dtype in dtypes):  # their unit varies between tables
-        raise TypeError(
-            f"{name} holds dates or durations: convert them to numbers, such as days since some date"
-        )
     data = as_array(data) if is_tensor(data) or np.ma.isMaskedArray(data) else data
     return check_array(data, dtype=np.float64, order="C", ensure_all_finite=False, input_name=name, **options)
 

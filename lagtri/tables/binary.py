@@ -2,8 +2,6 @@
 
 import zipfile
 import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,24 +9,74 @@ import numpy as np
 import pandas as pd
 lazy import pyarrow.parquet
 
-from .._files import check_readable
-from .cells import name_key, parse_numbers, positions_of, refuse_cells
+from .cells import Spelling
+from .names import numbered
 
 _MAX_COLUMNS = 100_000
 
 
-def _parquet(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
+class BinarySource:
+    """Rows are indexed from 1."""
 
-    with pyarrow.parquet.ParquetFile(path) as file:
-        names = file.schema_arrow.names
-        chosen = [names[at] for at in positions_of(names, wanted)]
-        decimals = {
-            name: float for name in chosen if pyarrow.types.is_decimal(file.schema_arrow.field(name).type)
+    names: list[str]
+    where, is_named = "The file", True
+
+    def _columns(self, positions: list[int]) -> dict[int, Any]:
+        raise NotImplementedError
+
+    def as_written(self, positions: list[int]) -> pd.DataFrame:
+        cells = pd.DataFrame(self._columns(positions))
+        if cells.empty:
+            raise ValueError("it has no rows")
+        return cells.set_axis(pd.RangeIndex(1, len(cells) + 1, name="row"))
+
+    def values(self, positions: list[int], spelling: Spelling) -> pd.DataFrame:
+        return self.as_written(positions)
+
+
+class ParquetSource(BinarySource):
+    def __init__(self, path: Path) -> None:
+        self._path, self._schema = path, pyarrow.parquet.read_schema(path)
+        self.names = [name for name in self._schema.names if not name.startswith("__index_level")]
+
+    def _columns(self, positions: list[int]) -> dict[int, Any]:
+        with pyarrow.parquet.ParquetFile(self._path) as file:
+            table = file.read([self.names[at] for at in positions])
+        # Integers with gaps would become floats, and long identifiers lose their last digits.
+        exact = {pyarrow.int64(): pd.Int64Dtype(), pyarrow.uint64(): pd.UInt64Dtype()}
+        cells = table.to_pandas(ignore_metadata=True, date_as_object=False, types_mapper=exact.get)
+        return {at: cells[self.names[at]] for at in positions}
+
+    def values(self, positions: list[int], spelling: Spelling) -> pd.DataFrame:
+        decimals = (
+            at for at in positions if pyarrow.types.is_decimal(self._schema.field(self.names[at]).type)
+        )
+        return self.as_written(positions).astype(dict.fromkeys(decimals, float))
+
+
+class NumpySource(BinarySource):
+    def __init__(self, path: Path) -> None:
+        with path.open("rb") as file:
+            try:
+                content = np.load(file, allow_pickle=False)
+                arrays = {"": content} if isinstance(content, np.ndarray) else dict(content)
+            except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
+                cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
+                raise ValueError(f"cannot read it: {cause}") from None
+        arrays = {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays  # saved without a name
+        columns = {
+            key: column for name, array in arrays.items() for key, column in _named(name, array).items()
         }
-        return file.read(chosen).to_pandas(ignore_metadata=True)[chosen].astype(decimals)
+        self.names, self.arrays = list(columns), list(columns.values())
+        self.is_named = self.names != numbered(len(self.names))
+
+    def _columns(self, positions: list[int]) -> dict[int, Any]:
+        if len(lengths := {len(self.arrays[at]) for at in positions}) > 1:
+            raise ValueError(f"its columns have different lengths: {sorted(lengths)}")
+        return {at: self.arrays[at].astype(self.arrays[at].dtype.newbyteorder("=")) for at in positions}
 
 
-def _columns(name: str, array: Any) -> dict[str, Any]:
+def _named(name: str, array: Any) -> dict[str, Any]:
     """Fields go by their names, and the columns of a matrix by its name and their number."""
     if not isinstance(array, np.ndarray):
         return {}
@@ -41,72 +89,3 @@ def _columns(name: str, array: Any) -> dict[str, Any]:
             )
         return {f"{name}{j}": column for j, column in enumerate(array.T)}
     return {name or "0": array} if array.ndim == 1 else {}
-
-
-def _numpy_columns(path: Path) -> dict[str, Any]:
-    with path.open("rb") as file:
-        try:
-            content = np.load(file, allow_pickle=False)
-            arrays = {"": content} if isinstance(content, np.ndarray) else dict(content)
-        except (ValueError, EOFError, MemoryError, RuntimeError, zipfile.BadZipFile, zlib.error) as error:
-            cause = "it holds Python objects, or is no NumPy file" if "pickle" in str(error) else error
-            raise ValueError(f"cannot read it: {cause}") from None
-    arrays = {"": arrays["arr_0"]} if list(arrays) == ["arr_0"] else arrays  # saved without a name
-    return {key: column for name, array in arrays.items() for key, column in _columns(name, array).items()}
-
-
-def _numpy(path: Path, wanted: Sequence[str], in_order: bool) -> pd.DataFrame:
-    columns = _numpy_columns(path)
-    names = list(columns)
-    # A bare matrix has no names, so one of just the right width is taken in order.
-    is_bare = (
-        in_order
-        and names == [str(j) for j in range(len(wanted))]
-        and not set(map(name_key, wanted)) & set(names)
-    )
-    chosen = names if is_bare else [names[at] for at in positions_of(names, wanted)]
-    if len(lengths := {len(columns[name]) for name in chosen}) > 1:
-        raise ValueError(f"its columns have different lengths: {sorted(lengths)}")
-    native = (columns[name].astype(columns[name].dtype.newbyteorder("=")) for name in chosen)
-    return pd.DataFrame(dict(zip(wanted if is_bare else chosen, native, strict=True)))
-
-
-READERS = {".parquet": _parquet, ".pq": _parquet, ".npy": _numpy, ".npz": _numpy}
-
-
-@contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
-    check_readable(path)
-    try:
-        yield
-    except (ValueError, OSError) as error:
-        raise ValueError(f"{path}: {error}") from None
-
-
-def binary_columns(path: Path) -> list[str]:
-
-    with _naming_faults(path):
-        is_numpy = READERS[path.suffix.lower()] is _numpy
-        names = _numpy_columns(path) if is_numpy else pyarrow.parquet.read_schema(path).names
-    return [name for name in names if not name.startswith("__index_level")]
-
-
-def binary_labels(path: Path, wanted: Sequence[str]) -> pd.Series:
-    """The first of the wanted columns."""
-    with _naming_faults(path):
-        labels = READERS[path.suffix.lower()](path, wanted[:1], False).iloc[:, 0]
-    return labels.set_axis(pd.RangeIndex(1, len(labels) + 1, name="row"))
-
-
-def read_binary(path: Path, wanted: Sequence[str], decimal: str | None, in_order: bool) -> pd.DataFrame:
-    with _naming_faults(path):
-        cells = READERS[path.suffix.lower()](path, wanted, in_order)
-        if cells.empty:
-            raise ValueError("it has no rows")
-        cells.index = pd.RangeIndex(1, len(cells) + 1, name="row")
-        others = [name for name in cells if cells[name].dtype.kind not in "biuf"]
-        if others:
-            cells[others] = parse_numbers(cells[others].astype("string"), decimal)
-        numbers = cells.astype(np.float64)
-        refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
-    return numbers

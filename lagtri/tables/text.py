@@ -1,234 +1,212 @@
-"""Read named columns of numbers from a delimited text file, however it was saved."""
+"""The cells of a delimited text, however it was saved. pandas parses them."""
 
-import bz2
-import csv
-import gzip
-import itertools
-import lzma
+import io
 import re
 import warnings
-import zlib
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
+from compression import bz2, gzip, lzma, zlib, zstd
+from functools import cached_property
+from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, TextIO
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from .._files import check_readable
-from .cells import MISSING, name_key, parse_numbers, positions_of, refuse_cells
+from .._warn import warn
+from .cells import MISSING, Spelling
+from .header import FIRST_LINES, SEPARATORS, find_header, unit_rows
+from .names import name_key, rejoined
+from .totals import labelled_totals
 
-_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
-_SEPARATORS = (",", ";", "\t", "|", " ")
-_TITLE_LINES, _HEADER_LINES = 200, 20  # the most of each
+_OPENERS: dict[str, Any] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open, ".zst": zstd.open}
 _NO_VALUE = {spelled for word in MISSING for spelled in (word, word.upper(), word.title())} | {"NaN"}
 
 
-class _Header(NamedTuple):
-    line: int  # its last, counted from 1
-    separator: str
-    names: list[str]
-
-
-def read_text(path: Path, wanted: Sequence[str], decimal: str | None, every_row: bool) -> pd.DataFrame:
-    """The wanted columns, indexed by line. Lines above the header and blank lines do not matter."""
-    with _naming_faults(path):
-        header = _find_header(path, wanted)
-        positions = positions_of(header.names, wanted, f"Line {header.line}")
-        cells = _read_cells(path, header, as_text=[])
-        lines = _row_lines(path, header, cells, every_row, positions)
-        if lines.empty:
-            raise ValueError(f"there are no rows below the header in line {header.line}")
-        is_numeric = all(cells[at].dtype.kind in "iuf" for at in positions)
-        if decimal == "," or not is_numeric or _points_may_group(cells, header.separator, positions):
-            numbers = parse_numbers(
-                _name(_read_cells(path, header, positions), header, positions, lines), decimal
-            )
-        else:
-            numbers = _name(cells, header, positions, lines).astype(np.float64)
-        refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
-    return numbers
-
-
-def text_labels(path: Path, wanted: Sequence[str]) -> pd.Series:
-    """The first of the wanted columns."""
-    with _naming_faults(path):
-        header = _find_header(path, wanted)
-        first = positions_of(header.names, wanted, f"Line {header.line}")[:1]
-        cells = _read_cells(path, header, first)
-        return _name(cells, header, first, _row_lines(path, header, cells, False, [])).iloc[:, 0].str.strip()
-
-
-def text_columns(path: Path) -> list[str]:
-    """The names in the first line of words that has as many cells as the row of numbers below it."""
-    with _naming_faults(path):
-        for header in _possible_headers(path):
-            names = [name for name in header.names if name]
-            if len(names) > 1 and not all(map(_is_number, names)) and _is_followed_by_numbers(path, header):
-                return names
-    return []
-
-
-@contextmanager
-def _naming_faults(path: Path) -> Iterator[None]:
-    check_readable(path)
-    csv.field_size_limit(2**31 - 1)  # a cell may hold a whole polygon
+def read_text(path: Path) -> str:
+    """A byte that is no UTF-8 shows as its code, so it does no harm in a column that is not used."""
     try:
-        yield
-    except UnicodeDecodeError:
-        raise ValueError(f"{path} is not UTF-8 text: save it as CSV in UTF-8") from None
-    except (ValueError, csv.Error) as error:
-        raise ValueError(f"{path}: {error}") from None
-    except (EOFError, lzma.LZMAError, zlib.error, OSError) as error:
-        raise ValueError(f"{path} is damaged or cut short: {error}") from None
+        with _OPENERS.get(path.suffix.lower(), open)(
+            path, "rt", encoding="utf-8-sig", errors="backslashreplace"
+        ) as file:
+            return file.read()
+    except (EOFError, lzma.LZMAError, zlib.error, zstd.ZstdError, OSError) as error:
+        raise ValueError(f"it is damaged or cut short: {error}") from None
 
 
-def _points_may_group(cells: pd.DataFrame, separator: str, positions: list[int]) -> bool:
-    """Whether 1.200 in some columns may mean 1200, as with semicolons or decimal commas in any column."""
-    if separator == ",":
-        return False
-    floats = cells[positions].select_dtypes(float).abs()
-    if floats.empty or ((floats % 1000 != floats.round(3)) & floats.notna()).any(axis=None):
-        return False
-    texts = (cells[at].head(100).astype(str) for at in cells if cells[at].dtype.kind not in "iuf")
-    return separator == ";" or any(text.str.fullmatch(r"-?[\d.]+,\d+(?:[eE].+)?").any() for text in texts)
+class TextSource:
+    """Rows are indexed by their line. Lines above the header, units, blank lines and totals are no rows.
 
-
-def _row_lines(
-    path: Path, header: _Header, cells: pd.DataFrame, every_row: bool, positions: list[int]
-) -> pd.Series:
-    """The line of each record that is a row. Those at the wanted `positions` must not be in doubt.
-
-    pandas counts records and not lines, reads a blank line, empty cells and "NA" all alike, and fills up
-    short records. Where that may have happened, the text is read again.
+    Args:
+        wanted: names, or their pieces between commas, that show which line is the header.
+        every_row: keep totals and rows of empty cells.
     """
-    width, spaced = len(header.names), header.separator == " "
-    lines = pd.Series(cells.index + header.line + 1, name="line")
-    last = cells[width - 1]
-    # People leave out empty notes at the end of a row. If a number is gone, it may be any of them.
-    needs_all = spaced or (bool(positions) and last.dtype.kind in "iuf" and last.notna().any())
-    with _open(path) as file:
-        is_plain = sum(1 for _ in file) == header.line + len(cells)
-    if is_plain and not (last.isna() if needs_all else cells.isna().all(axis=1)).any():
-        return lines
-    doubtful = range(0 if spaced else max(positions, default=0) + 1, width if needs_all else 0)
-    found: dict[int, int] = {}
-    blank_run: list[tuple[int, int]] = []
-    with _open(path) as file:
-        below = itertools.islice(file, header.line, None)
-        texts = (" ".join(text.split()) for text in below) if spaced else below
-        reader, line = csv.reader(texts, delimiter=header.separator, skipinitialspace=True), header.line + 1
-        for number, record in enumerate(reader):
-            if "".join(record).strip() or (every_row and (len(record) > 1 or (width == 1 and record))):
-                _check_record(record, header, line, doubtful)
-                # With one column, a blank line is an empty cell, unless it only ends the file.
-                found.update([*blank_run, (number, line)])
-                blank_run = []
-            elif every_row and width == 1:
-                blank_run.append((number, line))
-            line = header.line + reader.line_num + 1
-    return pd.Series(found, name="line", dtype=np.int64)
 
-
-def _check_record(record: list[str], header: _Header, line: int, doubtful_lengths: range) -> None:
-    width = len(header.names)
-    if len(record) in doubtful_lengths:
-        raise ValueError(
-            f"line {line} has {len(record)} of {width} cells, and nothing shows which is missing"
+    def __init__(
+        self, text: str, wanted: Sequence[str], every_row: bool, separators: Sequence[str] = SEPARATORS
+    ) -> None:
+        content = io.BytesIO(text.encode())
+        lines = [line.decode() for line in islice(content, FIRST_LINES)]
+        if "\0" in text[:200]:
+            raise ValueError("it is not UTF-8 text: save it as CSV in UTF-8")
+        if (header := find_header(lines, wanted, separators)) is None:
+            raise ValueError("found no header and no row of numbers")
+        self.names, self.separator, self._every_row = header.names, header.separator, every_row
+        self.where = f"Line {header.line}" if header.is_written else "It has no header, so it"
+        if any(re.search(r"\\x[89a-f]", name) for name in self.names):
+            self.where = f"It is not UTF-8 text: save it as CSV in UTF-8. {self.where}"
+        self.is_named = header.is_written
+        keys = set(map(name_key, rejoined(wanted, self.names)))
+        self._units = unit_rows(
+            lines, header, [at for at, name in enumerate(self.names) if name_key(name) in keys]
         )
-    if width > 1 and any("\n" in cell and cell.count(header.separator) >= width - 1 for cell in record):
-        warnings.warn(
-            f"a cell in quotes that starts in line {line} may have swallowed the next rows", stacklevel=2
+        self._above = self._units[-1][0] if self._units else header.line
+        # pandas would skip records and not lines, and a title's quotes can join lines.
+        self._body = content.getvalue()[sum(len(line.encode()) for line in lines[: self._above]) :]
+
+    def values(self, positions: list[int], spelling: Spelling) -> pd.DataFrame:
+        """Those columns: as numbers if pandas' reading of them is beyond doubt, and else as text."""
+        for line, cells in self._units:
+            warn(f"took line {line} for units, not for a row: {', '.join(filter(None, cells))[:80]}")
+        if self._lines.empty:
+            raise ValueError(f"there are no rows below the header in line {self._above}")
+        self._check_short_rows(positions)
+        cells = self._cells[positions]
+        is_plain = all(dtype.kind in "iuf" for dtype in cells.dtypes) and not self._points_may_group(
+            positions
         )
+        cells = self._rows_of(cells) if is_plain and spelling.decimal != "," else self.as_written(positions)
+        if totals := [self._lines[row] for row in self._totals if self._every_row]:
+            cells = cells.mask(np.broadcast_to(cells.index.isin(totals)[:, None], cells.shape))
+        return cells
 
+    def as_written(self, positions: list[int]) -> pd.DataFrame:
+        return self._rows_of(self._parse(dtype=dict.fromkeys(positions, "str"), na_values=[""])[positions])
 
-def _open(path: Path) -> TextIO:
-    return _OPENERS.get(path.suffix.lower(), open)(path, "rt", encoding="utf-8-sig")
+    def _rows_of(self, cells: pd.DataFrame) -> pd.DataFrame:
+        rows = cells if len(cells) == len(self._lines) else cells.loc[self._lines.index]
+        return rows.set_axis(pd.Index(self._lines, name="line"))
 
+    def _parse(self, **options: Any) -> pd.DataFrame:
+        """All records. One spare column shows those that are too long."""
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore", pd.errors.DtypeWarning)
+            warnings.simplefilter(
+                "error", pd.errors.ParserWarning
+            )  # it would drop the end of a long first row
+            try:
+                return pd.read_csv(
+                    io.BytesIO(self._body),
+                    sep=r"\s+" if self.separator == " " else self.separator,
+                    names=range(len(self.names) + 1),
+                    index_col=False,
+                    keep_default_na=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                    **options,
+                )
+            except pd.errors.ParserWarning:
+                raise ValueError(f"line {self._above + 1} has more cells than the header") from None
+            except pd.errors.ParserError as error:  # pandas counts the lines below the header
+                text = re.sub(
+                    r"(?<=fields in line )\d+", lambda at: str(int(at[0]) + self._above), str(error)
+                )
+                raise ValueError(text.strip()) from None
 
-def _split(line: str, separator: str) -> list[str]:
-    text = " ".join(line.split()) if separator == " " else line
-    return [cell.strip() for cell in next(csv.reader([text], delimiter=separator, skipinitialspace=True), [])]
-
-
-def _possible_headers(path: Path) -> Iterator[_Header]:
-    with _open(path) as file:
-        lines = list(itertools.islice(file, _TITLE_LINES + _HEADER_LINES))
-    for above, line in enumerate(lines[: _TITLE_LINES + 1]):
-        for mark in _SEPARATORS[:-1]:  # a name in quotes may hold line breaks
-            texts = [line.lstrip("# "), *lines[above + 1 : above + _HEADER_LINES]]
-            names = next(reader := csv.reader(texts, delimiter=mark, skipinitialspace=True))
-            yield _Header(above + reader.line_num, mark, [name.strip() for name in names])
-        yield _Header(above + 1, " ", _split(line.lstrip("# "), " "))
-
-
-def _find_header(path: Path, wanted: Sequence[str]) -> _Header:
-    """The first line that holds all wanted names, or else most, with the separator that shows them."""
-    keys = {name_key(name) for name in wanted}
-    closest, closest_rank = None, (0.0, 0)
-    for header in _possible_headers(path):
-        found, is_spaced = keys & set(map(name_key, header.names)), header.separator == " "
-        if found == keys and len(header.names) == 1:  # commas below are then decimal marks
-            return header._replace(separator="\t")
-        if found == keys and (not is_spaced or _is_followed_by_numbers(path, header)):
-            return header
-        # All names with spaces between them, but no numbers below, is more often a title.
-        rank = 0.5 if found == keys else len(found), len(header.names) * (not is_spaced)
-        if rank > closest_rank:
-            closest, closest_rank = header, rank
-    if closest is None:
-        raise ValueError(f"found no header with the columns {', '.join(map(repr, wanted))}")
-    return closest
-
-
-def _is_number(cell: str) -> bool:
-    return re.fullmatch(r"[-+]?[.,]?\d[\d.,:/eE+-]*", cell) is not None
-
-
-def _is_followed_by_numbers(path: Path, header: _Header) -> bool:
-    """Tells a header from a title that mentions its names."""
-    with _open(path) as file:
-        rows = (_split(line, header.separator) for line in itertools.islice(file, header.line, None))
-        below = next(filter(any, rows), [])
-    return len(below) == len(header.names) and any(
-        _is_number(cell) or cell.lower() in MISSING[1:] for cell in below
-    )
-
-
-def _read_cells(path: Path, header: _Header, as_text: list[int]) -> pd.DataFrame:
-    """All rows. One spare column shows those that are too long."""
-    width = len(header.names)
-    with _open(path) as file, warnings.catch_warnings():
-        warnings.simplefilter("ignore", pd.errors.DtypeWarning)
-        warnings.simplefilter("error", pd.errors.ParserWarning)  # it would drop the end of a long first row
-        for _ in range(header.line):  # pandas would skip records, and a title's quotes can join lines
-            file.readline()
-        try:
-            cells = pd.read_csv(
-                file,
-                sep=r"\s+" if header.separator == " " else header.separator,
-                names=range(width + 1),
-                index_col=False,
-                dtype=dict.fromkeys(as_text, str),
-                na_values=dict.fromkeys(range(width), _NO_VALUE) | {width: {""}},
-                keep_default_na=False,
-                skip_blank_lines=False,
-                skipinitialspace=True,
+    @cached_property
+    def _cells(self) -> pd.DataFrame:
+        width = len(self.names)
+        cells = self._parse(na_values=dict.fromkeys(range(width), _NO_VALUE) | {width: {""}})
+        if (first := cells.pop(width).first_valid_index()) is not None:
+            raise ValueError(
+                f"line {first + self._above + 1} has more cells than the header's {width}: "
+                f"is there a {self.separator!r} in a cell without quotes, or a column without a name?"
             )
-        except pd.errors.ParserWarning:
-            raise ValueError(f"line {header.line + 1} has more cells than the header") from None
-        except pd.errors.ParserError as error:  # pandas counts the lines below the header
-            text = re.sub(r"(?<=fields in line )\d+", lambda at: str(int(at[0]) + header.line), str(error))
-            raise ValueError(text.strip()) from None
-    if (first := cells[width].first_valid_index()) is not None:
-        raise ValueError(
-            f"line {first + header.line + 1} has more cells than the header's {width}: "
-            f"is there a {header.separator!r} in a cell without quotes, or a column without a name?"
+        return cells
+
+    @cached_property
+    def _texts(self) -> pd.DataFrame:
+        return self._cells[[at for at, dtype in self._cells.dtypes.items() if dtype.kind not in "biuf"]]
+
+    @cached_property
+    def _totals(self) -> dict[int, str]:
+        return labelled_totals(self._texts[self._cells.notna().any(axis=1)]) if self._texts.shape[1] else {}
+
+    def _count_in_cells(self, character: str) -> pd.Series:
+        counts = (
+            column.astype("str").str.count(re.escape(character)).fillna(0)
+            for _, column in self._texts.items()
         )
-    return cells
+        return sum(counts, pd.Series(0, self._cells.index)).astype(np.int64)
 
+    @cached_property
+    def _starts(self) -> np.ndarray:
+        """The line of the body at which each record starts, from 0, and then the number of lines."""
+        count = len(self._cells)
+        if self._body.count(b"\n") + (not self._body.endswith(b"\n")) <= count:
+            return np.arange(count + 1)
+        breaks, width = self._count_in_cells("\n"), len(self.names)
+        starts = np.r_[0, (breaks + 1).cumsum()]
+        if (
+            width > 1
+            and (
+                doubtful := (breaks > 0) & (self._count_in_cells(self.separator) >= breaks * (width - 1))
+            ).any()
+        ):
+            line = starts[doubtful.argmax()] + self._above + 1
+            warn(f"a cell in quotes that starts in line {line} may have swallowed the next rows")
+        return starts
 
-def _name(cells: pd.DataFrame, header: _Header, positions: list[int], lines: pd.Series) -> pd.DataFrame:
-    names = [header.names[at] for at in positions]
-    return cells.loc[lines.index, positions].set_axis(names, axis=1).set_axis(pd.Index(lines))
+    def _records(self, rows: np.ndarray) -> list[bytes]:
+        """Their text. pandas fills up short records, and reads blank lines, empty cells and "NA" alike."""
+        lines = self._body.split(b"\n") if len(rows) else []
+        return [b"\n".join(lines[self._starts[row] : self._starts[row + 1]]) for row in rows]
+
+    @cached_property
+    def _lines(self) -> pd.Series:
+        """The line of each record that is a row."""
+        lines = pd.Series(self._starts[:-1] + self._above + 1)
+        empty = np.flatnonzero(self._cells.isna().all(axis=1))
+        padding = b" \t" + (b"" if self._every_row else b'"' + self.separator.encode())
+        padding = padding.replace(b"\t", b"") if self._every_row and self.separator == "\t" else padding
+        blank = [
+            row for row, record in zip(empty, self._records(empty), strict=True) if not record.strip(padding)
+        ]
+        if (
+            self._every_row and len(self.names) == 1
+        ):  # a blank line is then an empty cell, unless it ends the file
+            return lines.loc[: lines.index.difference(blank).max()] if len(blank) < len(lines) else lines[:0]
+        if self._totals and not self._every_row:
+            listed = ", ".join(f"{lines[row]} ({label!r})" for row, label in islice(self._totals.items(), 20))
+            warn(f"left out as a total: line {listed}" + ", ..." * (len(self._totals) > 20))
+            return lines.drop([*blank, *self._totals])
+        return lines.drop(blank)
+
+    def _check_short_rows(self, positions: list[int]) -> None:
+        """People leave out empty notes at a row's end. But if a number is gone, it may be any of them."""
+        width, last, is_spaced = len(self.names), self._cells.iloc[:, -1], self.separator == " "
+        if not (is_spaced or (last.dtype.kind in "iuf" and last.notna().any())):
+            return
+        rows = last.index[last.isna()].intersection(self._lines.index).difference(list(self._totals))
+        if not len(rows):
+            return
+        within = self._count_in_cells(self.separator)[rows]
+        for row, record, inner in zip(rows, self._records(rows), within, strict=True):
+            length = (len(record.split()) if is_spaced else record.count(self.separator.encode()) + 1) - inner
+            if (0 if is_spaced else max(positions)) < length < width:
+                raise ValueError(
+                    f"line {self._lines[row]} has {length} of {width} cells, "
+                    "and nothing shows which is missing"
+                )
+
+    def _points_may_group(self, positions: list[int]) -> bool:
+        """Whether 1.200 in some columns may mean 1200, as with semicolons or decimal commas in any column."""
+        if self.separator == ",":
+            return False
+        floats = self._cells[positions].select_dtypes(float).abs()
+        if floats.empty or ((floats % 1000 != floats.round(3)) & floats.notna()).any(axis=None):
+            return False
+        texts = (column.head(100).astype(str) for _, column in self._texts.items())
+        return self.separator == ";" or any(
+            text.str.fullmatch(r"-?[\d.]+,\d+(?:[eE].+)?").any() for text in texts
+        )

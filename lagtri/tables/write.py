@@ -1,15 +1,19 @@
-"""Write a table of numbers in the format that a file's ending names."""
+"""Write a table in the format that a file's ending names."""
 
 import io
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
-lazy from pyarrow import Table, csv
+lazy import pyarrow as pa
+lazy from pyarrow import compute, csv
 
+from .._columns import unused_name
+from .._dates import in_days
 from .._files import write_atomically
 
 ENDINGS = ".csv", ".tsv", ".parquet", ".npy", ".npz"
+_PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?"  # not 007, nor too long for float64
 
 
 def table_format(path: Path) -> str:
@@ -18,23 +22,65 @@ def table_format(path: Path) -> str:
     return path.suffix.lower()
 
 
-def _inert(name: str) -> str:
-    """A spreadsheet would run a name that starts like a formula."""
-    return "'" + name if name.lstrip().startswith(("=", "+", "-", "@")) else name
-
-
 def write_table(table: pd.DataFrame, path: Path) -> None:
+    """A .npy file takes only numbers and dates, and holds those as days since 1970."""
     ending, content = table_format(path), io.BytesIO()
-    if ending == ".parquet":
-        table.to_parquet(content, index=False)
-    elif ending == ".npy":
-        np.save(content, table.to_numpy())
+    if ending == ".npy":
+        np.save(content, in_days(table)[0].to_numpy(np.float64), allow_pickle=False)
+    elif ending == ".parquet":
+        _typed(table).to_parquet(content, index=False)
     elif ending == ".npz":
-        np.savez(content, table=table.to_records(index=False))
+        columns = {name: _as_array(column) for name, column in _typed(table).items()}
+        np.savez(
+            content, table=np.rec.fromarrays(list(columns.values()), names=list(columns)), allow_pickle=False
+        )
     else:
-        # Arrow is many times faster than pandas, but it would quote every name.
-        separator = "," if ending == ".csv" else "\t"
-        table.iloc[:0].rename(columns=_inert).to_csv(content, sep=separator, index=False, lineterminator="\n")
-        options = csv.WriteOptions(include_header=False, delimiter=separator)
-        csv.write_csv(Table.from_pandas(table, preserve_index=False), content, options)
+        _write_text(table, content, "," if ending == ".csv" else "\t")
     write_atomically(path, content.getvalue())
+
+
+def _typed(table: pd.DataFrame) -> pd.DataFrame:
+    """With distinct names, and numbers for the columns of text that hold nothing else."""
+    columns: dict[str, pd.Series] = {}
+    for name, column in table.items():
+        is_numbers = (
+            isinstance(column.dtype, pd.StringDtype) and column.dropna().str.fullmatch(_PLAIN_NUMBER).all()
+        )
+        columns[unused_name(name or "unnamed", columns)] = pd.to_numeric(column) if is_numbers else column
+    return pd.DataFrame(columns)
+
+
+def _as_array(column: pd.Series) -> np.ndarray:
+    """Without Python objects, which would need a pickle."""
+    array = (
+        column.dt.tz_convert(None) if isinstance(column.dtype, pd.DatetimeTZDtype) else column
+    ).to_numpy()
+    return column.astype("str").fillna("").to_numpy(str) if array.dtype == object else array
+
+
+def _inert(texts: pd.Series) -> pd.Series:
+    """A spreadsheet would run text that starts like a formula."""
+    is_number = texts.str.fullmatch(r"\s*[-+][\d\s.,'-]*(?:[eE][-+]?\d+)?%?")
+    return texts.mask(texts.str.match(r"\s*[-+=@]") & ~is_number, "'" + texts)
+
+
+def _write_text(table: pd.DataFrame, content: io.BytesIO, separator: str) -> None:
+    """Arrow is many times faster than pandas, but it quotes either all text or none."""
+    names = _inert(table.columns.to_series().astype("str"))
+    pd.DataFrame(columns=names).to_csv(content, sep=separator, index=False, lineterminator="\n")
+    columns = [
+        pa.array(column if column.dtype.kind in "biuf" else _inert(column.astype("str")), from_pandas=True)
+        for _, column in table.items()
+    ]
+    texts = (
+        column
+        for column in columns
+        if pa.types.is_large_string(column.type) or pa.types.is_string(column.type)
+    )
+    needs_quotes = any(
+        compute.any(compute.match_substring_regex(text, f'[{separator}"\r\n]')).as_py() for text in texts
+    )
+    options = csv.WriteOptions(
+        include_header=False, delimiter=separator, quoting_style="needed" if needs_quotes else "none"
+    )
+    csv.write_csv(pa.table(columns, names=list(map(str, range(len(columns))))), content, options)

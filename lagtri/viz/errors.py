@@ -50,7 +50,10 @@ def plot_residuals(
             axes, np.column_stack([function.x[:, 0] if function.dim == 1 else fitted, residuals])
         )
         axes.axhline(0, color=FIT_COLOR, linewidth=1)
-        label(axes, [function.names[0] if function.dim == 1 else f"{function.target}, fitted", name])
+        if function.dim == 1:
+            label(axes, [function.names[0], name], function.times)
+        else:
+            label(axes, [f"{function.target}, fitted", name])
         return axes
     look: dict[str, Any] = {"cmap": SIGNED_MAP, "vmin": -reach(residuals), "vmax": reach(residuals)}
     bounds = np.array(bounding_box(np.vstack([function.bounds, function.x])))
@@ -62,7 +65,7 @@ def plot_residuals(
     axes.set_facecolor("#dddddd")  # a residual of 0 is white
     colour_bar(axes, colours, name, extend="both")
     frame(axes, bounds, of_data=True)
-    label(axes, function.names)
+    label(axes, function.names, function.times)
     return axes
 
 

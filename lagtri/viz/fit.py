@@ -5,9 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.dates import num2date
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
+from .._dates import DATE, in_days
 from ..meshing.inputs import Floats
 from . import marks
 from .function import Function, number_of
@@ -82,7 +84,7 @@ def plot_fit(
 def plot_slice(
     model: Any,
     along: int | str | Sequence[int | str] = (0, 1),
-    at: Mapping[int | str, float] | None = None,
+    at: Mapping[int | str, Any] | None = None,
     *,
     output: int | str = 0,
     ax: Axes | None = None,
@@ -104,9 +106,9 @@ def plot_slice(
     for name, value in (at or {}).items():
         column = number_of(name, function.names, function.dim, "input")
         low, high = function.bounds[:, column]
-        if not low <= value <= high:
+        if not low <= in_days([value])[0][0] <= high:
             raise ValueError(f"the fit covers {function.names[column]} from {low} to {high}, not {value}")
-        centre[column] = value
+        centre[column] = in_days([value])[0][0]
     places = (
         np.linspace(bounds[0], bounds[1], _SLICE_POINTS)
         if len(varied) == 1
@@ -120,7 +122,14 @@ def plot_slice(
         _draw_values(axes, function, function(queries, "nan"), varied, None, True)
     digits = 4 + np.log10(np.abs(centre) / np.ptp(function.bounds, axis=0) + 1).astype(int)
     fixed = [
-        f"{name} = {centre[j]:.{digits[j]}g}" for j, name in enumerate(function.names) if j not in varied
+        f"{name} = "
+        + (
+            f"{num2date(centre[j]):%Y-%m-%d %H:%M}"
+            if function.times[j] == DATE
+            else f"{centre[j]:.{digits[j]}g}"
+        )
+        for j, name in enumerate(function.names)
+        if j not in varied
     ]
     axes.set_title(", ".join(fixed[:3] + ["..."] * (len(fixed) > 3)), **AS_TYPED)
     return axes
@@ -138,7 +147,7 @@ def _draw_curve(ax: Axes, function: Function, queries: Floats, column: int, band
     if band and (error := function.standard_error(queries)) is not None:
         look: dict[str, Any] = {"color": FIT_COLOR, "alpha": 0.3, "linewidth": 0, "zorder": 2}
         ax.fill_between(places, heights - 1.96 * error, heights + 1.96 * error, label="95%", **look)
-    label(ax, [function.names[column], function.target])
+    label(ax, [function.names[column], function.target], [function.times[column]])
 
 
 def _draw_values(
@@ -153,7 +162,7 @@ def _draw_values(
     if colorbar:
         colour_bar(ax, image, function.target, extend=extend)
     frame(ax, bounds, of_data=True)
-    label(ax, [function.names[j] for j in columns])
+    label(ax, [function.names[j] for j in columns], [function.times[j] for j in columns])
     return image
 
 

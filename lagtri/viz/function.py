@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from .._columns import by_name
+from .._dates import in_days
 from ..kernels import arrays
 from ..kernels.queries import Outside
 from ..meshing import Mesh, grid
@@ -36,6 +37,7 @@ class Function:
     Attributes:
         terms: meshes with their values [n, 1], which add up to the fit.
         mesh: the only one, or None for an additive fit.
+        times: for each input, whether it counts a date or a duration in days, or None.
         x, y: [m, d] and [m], without the rows that have NaN or inf; m is 0 if none were given.
     """
 
@@ -57,9 +59,9 @@ class Function:
         self.names = known or input_names(x, self.dim)
         self.target = targets[output] if len(targets) == outputs else name_of(y, "y")
         is_single = outputs > 1 and name_of(y, "") == self.target
-        self.x, self.y = rows_of(
-            _by_name(x, known, "x"), y, self.dim, *((1, 0) if is_single else (outputs, output))
-        )
+        x, times = in_days(_by_name(x, known, "x"))
+        self.times = [getattr(model, "time_columns_", times).get(j) for j in range(self.dim)]
+        self.x, self.y = rows_of(x, y, self.dim, *((1, 0) if is_single else (outputs, output)))
 
     def limits(self) -> tuple[float, float] | None:
         return colour_limits(self.y, self(self.x)) if len(self.y) else None

@@ -11,6 +11,7 @@ from matplotlib.ticker import MaxNLocator
 from numpy.typing import ArrayLike
 lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
+from .._dates import in_days
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, quality
 from ..meshing.inputs import Floats, as_floats, as_points_in, check_choice
@@ -59,6 +60,7 @@ def plot_mesh(
         raise ValueError(f"plot_mesh draws 1 to 3 dimensions, but the mesh has {mesh.dim}")
     if numbers and mesh.n_nodes > _MAX_NUMBERS:
         raise ValueError(f"numbers=True has room for {_MAX_NUMBERS} nodes, but the mesh has {mesh.n_nodes:,}")
+    x, times = in_days(x)
     given = None if x is None else np.atleast_2d(as_floats(x, "x").T).T
     points = None if given is None else as_points_in(mesh.dim, given[finite_rows(given)])
     shades, name = (None, "") if color is None else _cell_shades(mesh, points, color)
@@ -79,7 +81,7 @@ def plot_mesh(
         axes.text(*places[node], str(node), ha="center", va="center", size=8, bbox=box, zorder=5)
     if numbers and mesh.dim < 3:
         axes.margins(0.05)
-    label(axes, names)
+    label(axes, names, [times.get(j) for j in range(mesh.dim)])
     return axes
 
 

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter
+from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
+from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, NullFormatter, ScalarFormatter
 lazy import matplotlib.pyplot as plt
 
+from .._dates import DATE, DURATION
 from ..meshing.inputs import Floats
 
 DATA_COLOR, FIT_COLOR, MESH_COLOR = "#0072b2", "#d55e00", "#222222"  # told apart with any colour vision
@@ -34,10 +36,14 @@ def name_of(column: Any, default: str) -> str:
     return default if getattr(column, "name", None) is None else str(column.name)
 
 
-def label(ax: Any, names: Sequence[str]) -> None:
-    """Name the axes in order. Names are shown as typed, `$` included."""
-    for axis, name in zip("xyz", names, strict=False):
-        getattr(ax, f"set_{axis}label")(name, **AS_TYPED)
+def label(ax: Any, names: Sequence[str], times: Sequence[str | None] = ()) -> None:
+    """Name the axes in order, as typed, `$` included. `times` tells which count dates or durations."""
+    for letter, name, kind in zip("xyz", names, [*times, None, None, None], strict=False):
+        getattr(ax, f"set_{letter}label")(f"{name} (days)" if kind == DURATION else name, **AS_TYPED)
+        if kind == DATE:
+            axis = getattr(ax, f"{letter}axis")
+            axis.set_major_locator(locator := AutoDateLocator(maxticks=8))
+            axis.set_major_formatter(ConciseDateFormatter(locator))
 
 
 def proportions(bounds: Floats, most: float) -> Any:
@@ -46,19 +52,26 @@ def proportions(bounds: Floats, most: float) -> Any:
     return width if width.max() <= most * width.min() else None
 
 
+def _plain_ticks(ax: Any, **most: int | None) -> None:
+    """Map coordinates stay whole. An axis of dates keeps its own ticks."""
+    for letter, count in most.items():
+        if isinstance(getattr(ax, f"{letter}axis").get_major_formatter(), ScalarFormatter):
+            ax.ticklabel_format(axis=letter, useOffset=False, scilimits=(-4, 8))
+            if count:
+                ax.locator_params(letter, nbins=count)
+
+
 def frame(ax: Any, bounds: Floats, of_data: bool = False) -> None:
     """Fit Axes round a box [2, 2] or [2, 3]. A mesh's axes more often share a unit than a table's columns."""
     sides = proportions(bounds, 2.5 if of_data else 6)
     if ax.name == "3d":
         ax.auto_scale_xyz(*bounds.T)
         ax.set_box_aspect(sides, zoom=0.8)
-        ax.locator_params(nbins=3)
-        ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))
+        _plain_ticks(ax, x=3, y=3, z=3)
         ax.zaxis.labelpad = 9
         return
     ax.set_aspect("auto" if sides is None else "equal")
-    ax.ticklabel_format(useOffset=False, scilimits=(-4, 8))  # map coordinates stay whole
-    ax.locator_params("x", nbins=6)
+    _plain_ticks(ax, x=6, y=None)
     ax.update_datalim(bounds)
     ax.margins(0.01)
     ax.autoscale_view()

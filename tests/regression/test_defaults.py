@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from lagtri import LagRegressor
+from lagtri import LagRegressor, load
 from lagtri.meshing.duplicates import held_out_fifth
 
 
@@ -43,9 +43,37 @@ def test_five_columns_that_interact_get_a_mesh():
     assert LagRegressor().fit(x[:2400], y[:2400]).score(x[2400:], y[2400:]) > 0.9
 
 
-def test_dates_are_refused():
-    with pytest.raises(TypeError, match="dates or durations"):
-        LagRegressor().fit(pd.DataFrame({"t": pd.date_range("2020", periods=50)}), np.arange(50))
+DAYS = pd.date_range("2020-02-01", periods=200, unit="s")
+SPELLINGS = {
+    "nanoseconds": lambda days: pd.DataFrame({"t": days.as_unit("ns")}),
+    "zoned": lambda days: pd.DataFrame({"t": days.tz_localize("UTC").tz_convert("Asia/Tokyo")}),
+    "objects": lambda days: pd.DataFrame({"t": days.date}),
+    "periods": lambda days: pd.DataFrame({"t": days.to_period("D")}),
+    "arrow": lambda days: pd.DataFrame({"t": days.date}, dtype="date32[pyarrow]"),
+    "array": lambda days: days.to_numpy("datetime64[D]")[:, None],
+    "list": lambda days: [[day] for day in days],
+}
+
+
+@pytest.mark.filterwarnings("ignore:X does not have valid feature names")
+@pytest.mark.parametrize("spell", SPELLINGS.values(), ids=SPELLINGS)
+def test_dates_in_any_unit_give_one_prediction(spell, tmp_path):
+    y = np.sin(np.arange(200) / 20)
+    LagRegressor().fit(pd.DataFrame({"t": DAYS}), y).save(tmp_path / "model")
+    model = load(tmp_path / "model")
+    np.testing.assert_allclose(model.predict(spell(DAYS)), y, atol=1e-3)
+    assert model.predict_slope(spell(DAYS[:5])).mean() == pytest.approx(1 / 20, rel=0.05)
+
+
+def test_dates_and_numbers_do_not_stand_in_for_each_other():
+    x = pd.DataFrame({"t": DAYS, "age": DAYS[::-1] - DAYS[0], "z": np.arange(200.0) % 7})
+    model = LagRegressor().fit(x, x["z"])
+    assert model.time_columns_ == {0: "date", 1: "duration"}
+    assert np.isnan(model.predict(x.assign(t=pd.NaT))).all()
+    with pytest.raises(ValueError, match="column 't' holds numbers, but in the fit it held dates"):
+        model.predict(x.assign(t=DAYS.astype("int64")))
+    with pytest.raises(TypeError, match="y holds dates"):
+        LagRegressor().fit(x[["z"]], x["t"])
 
 
 def test_codes_for_missing_values_are_named_but_peaks_are_not():

@@ -1,8 +1,7 @@
 """What each format's reader gives, before its cells are split into simplices."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -54,8 +53,3 @@ def polygon_blocks(corners: Ints, sizes: Ints) -> list[Block]:
         raise ValueError(f"face {np.argmax(sizes < 3)} has fewer than three corners")
     starts = sizes.cumsum() - sizes
     return [Block("polygon", runs_at(corners, starts[rows], size), rows) for size, rows in by_value(sizes)]
-
-
-def unused_name(name: str, taken: Container[str]) -> str:
-    """Two fields of one name must not overwrite each other."""
-    return name if name not in taken else next(new for k in count(2) if (new := f"{name} ({k})") not in taken)

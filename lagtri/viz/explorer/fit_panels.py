@@ -89,7 +89,7 @@ class CurvePanels(FitPanels):
         self._own_limits, span = _UNSCALED, bounds[:, 0] + np.ptp(bounds) * np.array([-0.02, 0.02])
         for name, target in (("fit", self.data.labels[1]), ("residuals", "residual")):
             self.axes[name].set(aspect="auto", facecolor="white", xlim=span, ylim=_UNSCALED)
-            style.label(self.axes[name], [self.data.labels[0], target])
+            style.label(self.axes[name], [self.data.labels[0], target], [self.data.times.get(0)])
 
     def _rescale(self, values: tuple[float, float], residuals: float) -> bool:
         if outgrown(self.axes["residuals"].get_ylim(), -residuals, residuals):
@@ -127,7 +127,8 @@ class MapPanels(FitPanels):
             style.frame(image.axes, bounds, of_data=True)
             image.axes.set(facecolor="#dddddd", autoscale_on=False)
             style.colour_bar(image.axes, image, target, extend="both").ax.tick_params(labelsize=8)
-            style.label(image.axes, self.data.labels[: 2 if image is self.fit else 1])
+            times = [self.data.times.get(j) for j in range(2)]
+            style.label(image.axes, [self.data.labels[0], self.data.labels[1] * (image is self.fit)], times)
         self.axes["residuals"].tick_params(labelleft=False)
 
     def _image(self, name: str, bounds: Floats, cmap: str, limits: tuple[float, float]) -> Any:

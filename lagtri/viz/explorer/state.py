@@ -12,6 +12,7 @@ from sklearn.base import clone
 
 from ... import datasets
 from ..._columns import names_of
+from ..._dates import Kinds, in_days, with_times
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh, RefinedMesh, multiscale, refine
 from ...meshing.duplicates import held_out_fifth
@@ -35,6 +36,7 @@ class Data(NamedTuple):
     labels: list[str]  # of the inputs, then of y
     is_named: bool  # whether the labels are the user's
     held_out: np.ndarray  # [m]
+    times: Kinds  # the inputs that count dates or durations in days
 
 
 def own_data(x: Any, y: Any, name: str = OWN) -> Data:
@@ -42,10 +44,11 @@ def own_data(x: Any, y: Any, name: str = OWN) -> Data:
         raise ValueError(
             f"the explorer takes one or two inputs, but x has {dim}: choose two, or use plot_slice"
         )
+    x, times = in_days(x)
     points, targets = rows_of(x, y, dim, 1, 0)
     labels = [*input_names(x, dim), str(y.columns[0]) if hasattr(y, "columns") else name_of(y, "y")]
     held_out = held_out_fifth(points, targets[:, None], 0)
-    return Data(name, points, targets, labels, bool(names_of(x)), held_out)
+    return Data(name, points, targets, labels, bool(names_of(x)), held_out, times)
 
 
 def paper_data(name: str) -> Data:
@@ -91,10 +94,11 @@ class Setting:
 
     def fitted(self, model: LagRegressor) -> LagRegressor:
         data = self.data
+        x = with_times(pd.DataFrame(data.x), data.times) if data.times else data.x
         if not data.is_named:
-            return model.fit(data.x, self.y)
+            return model.fit(x, self.y)
         return model.fit(
-            pd.DataFrame(data.x, columns=data.labels[:-1]), pd.Series(self.y, name=data.labels[-1])
+            pd.DataFrame(x).set_axis(data.labels[:-1], axis=1), pd.Series(self.y, name=data.labels[-1])
         )
 
     def _regressor(self, mesh: Mesh) -> LagRegressor:

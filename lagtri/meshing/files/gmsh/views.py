@@ -4,8 +4,9 @@ import re
 
 import numpy as np
 
+from ...._columns import unused_name
 from ...inputs import Floats, Ints
-from ..contents import Fields, unused_name
+from ..contents import Fields
 from .sections import Section, Tags
 
 _LINE = re.compile(rb"\s*([^\n]*?)[ \t\r]*\n")
