@@ -17,7 +17,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent))
 import torch
 from timing import print_row, typical_time
 
-from lagtri.scattered import HINT
+from lagtri.scattered import HINT, perlin, train
 from tests.support import dense_hint
 
 
@@ -83,6 +83,7 @@ def beside_dense(case: Case, device: str, budget: float = 1.0) -> dict[str, floa
 
 def large(points: int) -> None:
     model, (x, y, targets) = HINT(2, 1, 32, preset="ptv"), (torch.rand(points, dim) for dim in (2, 1, 2))
+    train(model, partial(perlin, observed=40, targets=9), 1, batch_size=1)
     model.predict(x[:99], y[:99], targets[:9])
     start = time.perf_counter()
     model.predict(x, y, targets)

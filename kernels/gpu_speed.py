@@ -108,14 +108,14 @@ def hint_steps(case: attention.Case, device: str) -> dict[str, float]:
 def each_kernel(case: Case, device: str) -> dict[str, float]:
     layer, x = training.prepare(case, device)
     table = layer.weight.detach()
-    out, weight, index, place = ops.locate(layer.locator, x, 0, table, None)
+    out, weight, index, place = ops.locate(layer._locator, x, 0, table, None)
     calls = {
-        "interpolate": partial(ops.interpolate, layer.locator, x, 0, table, None),
-        "locate": partial(ops.locate, layer.locator, x, 0, None, None),
+        "interpolate": partial(ops.interpolate, layer._locator, x, 0, table, None),
+        "locate": partial(ops.locate, layer._locator, x, 0, None, None),
         "blend": partial(ops.blend, index, weight, table),
         "scatter": partial(ops.scatter, index, weight, out, case.n_nodes),
         "row_dot": partial(ops.row_dot, index, out, table),
-        "slope": partial(ops.slope, layer.locator, place, index, None, weight, True, x.dtype),
+        "slope": partial(ops.slope, layer._locator, place, index, None, weight, True, x.dtype),
     }
     return {name: 1e3 * seconds(call, device) for name, call in calls.items()}
 

@@ -77,7 +77,7 @@ def bag(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
 
 
 def after_search(form: Callable[..., Tensor], layer: lagtri.LagLinear, x: Tensor) -> Tensor:
-    _, weight, index, _ = ops.locate(layer.locator, x, 0, None, None)
+    _, weight, index, _ = ops.locate(layer._locator, x, 0, None, None)
     return form(index, weight, layer.weight)
 
 

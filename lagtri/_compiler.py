@@ -1,16 +1,14 @@
 """Make Numba compile in about half the time, by leaving out work that lagtri's kernels do not need.
 
-This goes deep into Numba's private API. But it only overrides hooks, so if a release renames one, Numba's
-own version runs instead.
+This goes deep into Numba's private API, so `_jit.py` uses it only on the releases that it was tested with.
 """
 
 import copy
 import gc
-import platform
 from inspect import isbuiltin, iscode
 from typing import Any
 
-from numba.core import codegen, compiler, config, ir, types
+from numba.core import codegen, compiler, ir, types
 from numba.core.compiler_machinery import FunctionPass, register_pass
 from numba.core.types.containers import UniTuple
 from numba.core.types.misc import CPointer
@@ -53,14 +51,6 @@ class _SubroutineLibrary(_KernelLibrary):
         self._shared_module = self._final_module.clone()
         for function in defined:
             function.linkage = "available_externally"
-
-
-def cpu_features() -> str:
-    """What Numba compiles for, as in "+avx2,-avx512f". A generic x86 processor lacks F16C."""
-    features = config.CPU_FEATURES
-    if features is None:
-        return codegen.get_host_cpu_features()
-    return features or "-f16c" * (platform.machine() in ("x86_64", "AMD64"))
 
 
 _PLAIN = types.Number, types.Boolean, types.Array, UniTuple, CPointer

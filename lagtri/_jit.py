@@ -5,49 +5,55 @@ tuple is part of its type, so loops over `len(axes)` unroll and small stack arra
 Pointers carry no reference count and no check for negative indices, which arrays pay for on each use.
 """
 
-import zlib
+import platform
+import sys
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 import numba
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba.core import cgutils
 from numba.core.types.misc import CPointer
 from numba.extending import intrinsic
 
-from ._compiler import LeanCompiler
+from ._kernel_cache import CacheFiles, package_checksum
 
 type Pointer = Any
 type Axes = tuple[int, ...]
 
-_ALSO_COMPILED = "_builtins", "_compiler", "_jit", "inputs", "layout", "vectors"
+if numba.config.DISABLE_JIT:
+    raise OSError("lagtri's kernels use raw pointers and cannot run as plain Python: unset NUMBA_DISABLE_JIT")
+
+# The releases whose private API `_compiler.py` was tested with. Others compile in Numba's own, slower way.
+_TESTED_NUMBA = ("0.68.",)
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+if numba.__version__.startswith(_TESTED_NUMBA):
+    from ._compiler import LeanCompiler
+
+    _OPTIONS["pipeline_class"] = LeanCompiler
+_CHECKSUM = package_checksum()
 
 
-def _sources_checksum() -> int:
-    """Of the files that kernels are compiled from: those with Numba code, and those with its constants."""
-    package = Path(__file__).parent
-    paths = sorted(
-        [*package.glob("_*.py"), *package.glob("meshing/**/*.py"), *package.glob("kernels/*/*.py")]
-    )
-    sources = [(path.stem, path.read_bytes()) for path in paths]
-    used = [text for stem, text in sources if b"._jit import" in text or stem in _ALSO_COMPILED]
-    return zlib.crc32(b"".join(used))
-
-
-_CHECKSUM = _sources_checksum()
-_OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True, "pipeline_class": LeanCompiler}
+def cpu_features() -> str:
+    """What Numba compiles for, as in "+avx2,-avx512f". A generic x86 processor lacks F16C."""
+    features = numba.config.CPU_FEATURES
+    if features is None and numba.config.ENABLE_AVX:
+        return binding.get_host_cpu_features().flatten()
+    return features or "-f16c" * (platform.machine() in ("x86_64", "AMD64"))
 
 
 def kernel[Function: Callable](function: Function, **options: Any) -> Function:
     """Compile a function that Python calls. It releases the GIL and is cached on disk."""
-    # Numba watches only a kernel's own file, so after an update it would run stale copies of the pieces that
-    # it inlines. It names cache files after the function.
-    function.__qualname__ += f"_{_CHECKSUM:08x}"
+    name = f"{function.__module__}.{function.__qualname__}.{sys.implementation.cache_tag}"
+    # If a release of Numba ignores `_cache_file`, its own files then still change with the package.
+    function.__qualname__ += f"_{_CHECKSUM}"
     compiled = numba.njit(function, nogil=True, **_OPTIONS | options)
-    with suppress(RuntimeError):  # no folder is writable
+    with suppress(RuntimeError, AttributeError):  # no folder is writable, or Numba has changed
         compiled.enable_caching()
+        compiled._cache._cache_file = CacheFiles(
+            compiled.stats.cache_path, name, _CHECKSUM + numba.__version__
+        )
     return compiled
 
 

@@ -89,3 +89,52 @@ def test_bad_input_is_named():
         griddata(PLANE, VALUES[1:], PLANE)
     with pytest.raises(ValueError, match=r"xi must have shape \[..., 2\]"):
         griddata(PLANE, VALUES, XI)
+
+
+@pytest.mark.parametrize("method", ["nearest", "cubic"])
+@pytest.mark.parametrize("name", ["tuples", "scalars", "one point", "fill", "complex", "rescale", "integers"])
+def test_other_methods_equal_scipy(name, method):
+    *inputs, options = CALLS[name]
+    expected = scipy.interpolate.griddata(*inputs, method, **options)
+    assert_allclose(griddata(*inputs, method, **options), expected, atol=1e-3, strict=True)
+
+
+@pytest.mark.parametrize("method", ["linear", "nearest", "cubic"])
+def test_what_lies_under_a_mask_is_never_read(method):
+    rng = np.random.default_rng(1)
+    points, xi = rng.random((300, 2)), rng.uniform(0.2, 0.8, (400, 2))
+    mask = rng.random((300, 2)) < 0.05
+    results = [
+        griddata(
+            points,
+            np.ma.array(np.where(mask, hidden, points), mask=mask),
+            np.ma.masked_less(xi, 0.21),
+            method,
+        )
+        for hidden in (-9999, 1e20)
+    ]
+    np.testing.assert_array_equal(*results)
+    is_known = np.isfinite(results[0])
+    assert 0.75 < is_known.mean() < 0.96
+    assert not is_known[(xi < 0.21).any(axis=1)].any()
+    assert_allclose(results[0][is_known], xi[is_known], atol=0.1 if method == "nearest" else 1e-5)
+
+
+def test_rescaling_can_be_turned_off():
+    points, xi = (part * [20_000, 1] for part in (PLANE, XI[..., :2]))
+    for ours, theirs in ((False, False), (None, True)):
+        expected = scipy.interpolate.griddata(points, VALUES, xi, rescale=theirs)
+        assert_allclose(griddata(points, VALUES, xi, rescale=ours), expected, atol=1e-9)
+
+
+@pytest.mark.parametrize(
+    ("shape", "method"),
+    [((8, 8), "nearest"), ((8, 8), "cubic"), *((shape, "linear") for shape in [(8, 8), (80, 70), (4, 5, 6)])],
+)
+def test_the_order_of_gridded_rows_does_not_matter(shape, method):
+    rng = np.random.default_rng(2)
+    points = 250.0 * np.indices(shape).reshape(len(shape), -1).T
+    values, xi = rng.random(len(points)), 125 * rng.integers(0, 2 * np.array(shape) - 1, (500, len(shape)))
+    expected = griddata(points, values, xi, method)
+    for order in (rng.permutation(len(points)) for _ in range(3)):
+        assert_allclose(griddata(points[order], values[order], xi, method), expected, atol=1e-9)

@@ -8,9 +8,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from .._interrupts import stoppable
 from .adjacency import match_facets
 from .cell_search import find_cells
-from .duplicates import number_points, number_rows
+from .duplicates import lexical_order, number_points, number_rows
 from .factors import factorize
 from .inputs import (
     EPS,
@@ -19,6 +20,7 @@ from .inputs import (
     as_points,
     axis_scales,
     bounding_box,
+    check_fixed,
     check_span,
     frozen,
     max_cells,
@@ -58,32 +60,38 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
     """The Delaunay mesh of points [m, d], or [m] in one dimension. It covers their convex hull.
 
     Points that repeat, exactly or to float64's rounding, are merged, and every other point is a node.
-    Co-spherical points, as in grids, give a conforming mesh without flat cells.
+    Co-spherical points, as in grids, give a conforming mesh without flat cells. The cells do not depend
+    on the order of the rows.
 
     Args:
         rescale: whether to measure lengths with each axis scaled to its range. By default only if the ranges
             differ more than 10,000-fold, as those of different units do.
     """
-    data = as_points(points, "points")
+    check_fixed(points, "points")
+    return _triangulate(as_points(points, "points"), precision_of(points), rescale)
+
+
+@stoppable
+def _triangulate(data: Floats, precision: float, rescale: bool | None) -> DelaunayMesh:
     dim = data.shape[1]
     if len(data) > (most := max_cells(dim) // _CELLS_PER_POINT[dim]):
         raise ValueError(f"too many points: {len(data):,}, and the limit in {dim}-D is {most:,}")
     maps = number_rows(data) if dim == 1 else number_points(data)
     nodes = frozen(data[maps[1]])
-    check_span(nodes, precision_of(points))
+    check_span(nodes, precision)
+    order = lexical_order(nodes)  # ties between co-spherical points then fall alike for any order of the rows
     if dim == 1:
-        order = np.argsort(nodes[:, 0])
         return DelaunayMesh(nodes, np.column_stack([order[:-1], order[1:]]), *maps)
 
     box = frozen(np.array(bounding_box(nodes)))
     scales = axis_scales(box, rescale)
     unit = (nodes - box.mean(axis=0)) / scales
-    gridded = dim > 2 and _has_many_ties(unit)
-    if len(nodes) <= _QHULL_POINTS and not gridded and (sound := _try_qhull(nodes, unit, maps)):
+    gridded = dim > 2 and _has_many_ties(unit[order])
+    if len(nodes) <= _QHULL_POINTS and not gridded and (sound := _try_qhull(nodes, unit, order, maps)):
         return sound
     powers = 2.0 ** np.ceil(np.log2(np.abs(box).max(axis=0)))  # dividing by these is exact
     for unevenness in (0.0, _UNEVENNESS)[gridded:]:
-        cells = frozen(insert_points(nodes / powers, powers / scales, unevenness).astype(np.int64))
+        cells: Ints = frozen(order[insert_points(nodes[order] / powers, powers / scales, unevenness)])
         shapes = factorize(nodes, cells, box)[1]
         # Drop thin cells generously, but only if their centres stay inside to within rounding.
         for thinness in (1 / 64, 1 / 2):
@@ -122,12 +130,12 @@ def _has_many_ties(unit: Floats) -> bool:
     return bool((second - nearest < 1e-5 * nearest).mean() > 0.05)
 
 
-def _try_qhull(nodes: Floats, unit: Floats, maps: tuple[Ints, Ints]) -> DelaunayMesh | None:
+def _try_qhull(nodes: Floats, unit: Floats, order: Ints, maps: tuple[Ints, Ints]) -> DelaunayMesh | None:
     """Qhull's mesh, unless it leaves out a node, folds, cracks or has flat cells."""
 
     try:
-        qhull = Delaunay(unit)
-        mesh = DelaunayMesh(nodes, qhull.simplices, *maps)
+        qhull = Delaunay(unit[order])
+        mesh = DelaunayMesh(nodes, order[qhull.simplices], *maps)
     except (QhullError, ValueError):
         return None
     whole = np.bincount(mesh.simplices.ravel(), minlength=len(nodes)).all()

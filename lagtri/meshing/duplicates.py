@@ -26,6 +26,12 @@ def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
     return (is_first.cumsum() - 1)[first], np.flatnonzero(is_first)
 
 
+def lexical_order(points: Floats) -> Ints:
+    """Of points [m, d] by their first coordinate, and where that ties by the next."""
+    order = np.argsort(points[:, 0])
+    return order if np.diff(points[order, 0]).all() else np.lexsort(points.T[::-1])
+
+
 def number_points(points: Floats) -> tuple[Ints, Ints]:
     """`number_rows`, where points [m, d] that differ only by rounding are the same."""
 

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .inputs import MAX_DIM, Ints, as_points, check_cell_count
+from .inputs import MAX_DIM, Ints, as_points, check_cell_count, check_fixed
 from .mesh import Mesh
 
 
@@ -27,6 +27,8 @@ def grid(*axes: ArrayLike) -> Mesh:
     """
     if not 1 <= len(axes) <= MAX_DIM:
         raise ValueError(f"a grid has 1 to {MAX_DIM} dimensions, but {len(axes)} axes were given")
+    for j, axis in enumerate(axes):
+        check_fixed(axis, f"axis {j}")
     ticks = [as_points(axis, f"axis {j}", item="position") for j, axis in enumerate(axes)]
     for j, tick in enumerate(ticks):
         if tick.shape[1] != 1 or len(tick) < 2:

@@ -30,12 +30,21 @@ def is_tensor(data: Any) -> bool:
     return "torch" in sys.modules and isinstance(data, sys.modules["torch"].Tensor)
 
 
+def check_fixed(nodes: Any, name: str) -> None:
+    """A mesh holds plain numbers, so no gradient would come back to the tensor that they are from."""
+    if is_tensor(nodes) and nodes.requires_grad and sys.modules["torch"].is_grad_enabled():
+        raise ValueError(
+            f"{name} requires a gradient, but a mesh's nodes are fixed. Pass it detached, or train the nodes "
+            "with LagLinear(mesh, ..., learn_nodes=True), or use griddata"
+        )
+
+
 def as_array(data: Any) -> NDArray[Any]:
     """A NumPy array of an array-like, or of a tensor on any device. Masked entries become NaN."""
     if is_tensor(data):
         return (data.float() if data.is_floating_point() and data.itemsize < 4 else data).numpy(force=True)
     if np.ma.is_masked(data):
-        return data.astype(np.float64).filled(np.nan)
+        return data.astype(np.result_type(data, np.float64)).filled(np.nan)
     return np.asarray(data)
 
 

@@ -11,6 +11,7 @@ from functools import reduce
 import numpy as np
 from scipy.spatial import KDTree
 
+from .._interrupts import stop_flag
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
 from .inputs import MAX_CORNERS, Floats, Ints, max_cells
 from .predicates import is_positive
@@ -78,7 +79,7 @@ def _walk(
 
 @kernel
 def _insert_all(
-    axes: Axes, all_sites: Floats, all_metric: Floats, cells: Ints, links: Ints, limit: int
+    axes: Axes, all_sites: Floats, all_metric: Floats, cells: Ints, links: Ints, limit: int, stop: np.ndarray
 ) -> Ints:
     """Insert sites into the flat arrays of a first simplex and its hull. Returns the cells, or none."""
     d = len(axes)
@@ -95,7 +96,7 @@ def _insert_all(
     for site in range(corners, len(all_sites)):
         inside = 3 * site
         cavity[0], size, rim = _walk(axes, sites, address(cells), address(links), last, site, used), 1, 0
-        if cavity[0] < 0 or used > limit:
+        if cavity[0] < 0 or used > limit or stop[0]:
             return cells[:0]
         marks[cavity[0]] = inside
         done = 0
@@ -169,7 +170,7 @@ def insert_points(points: Floats, metric: Floats, unevenness: float) -> Ints:
     cells = np.vstack([slots, np.where(diagonal, _INFINITY, slots)[:, swap]])
     links = np.vstack([slots + 1, np.where(diagonal, 0, slots + 1)[:, swap]])
     cells, links = (array.astype(np.int32).ravel() for array in (cells, links))
-    cells = _insert_all(tuple(range(dim)), sites, metric**2, cells, links, max_cells(dim))
+    cells = _insert_all(tuple(range(dim)), sites, metric**2, cells, links, max_cells(dim), stop_flag())
     cells = cells.reshape(-1, dim + 1)
     if not len(cells):
         raise ValueError(f"these points have no triangulation within the limit of {max_cells(dim):,} cells")

@@ -9,6 +9,7 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._interrupts import stoppable_if
 from .adjacency import find_neighbors
 from .factors import Shapes, factorize, link_records
 from .inputs import (
@@ -18,11 +19,13 @@ from .inputs import (
     as_points,
     bounding_box,
     check_cell_count,
+    check_fixed,
     check_span,
     frozen,
     precision_of,
 )
 
+LONG_WORK = 100_000  # corners of cells, from which on building a mesh or its locator can take seconds
 # By `id`. torch.compile 2.11 hands only numbers, not objects, to the code that builds a locator.
 LIVING: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
 
@@ -53,12 +56,16 @@ class Mesh:
     _shapes: Shapes
 
     def __init__(self, points: ArrayLike, simplices: ArrayLike) -> None:
+        check_fixed(points, "points")
         nodes = frozen(as_points(points, "points", item="node").copy())
         cells = frozen(_as_simplices(simplices, *nodes.shape))
+        stoppable_if(cells.size > LONG_WORK, self._build)(nodes, cells, precision_of(points))
+
+    def _build(self, nodes: Floats, cells: Ints, precision: float) -> None:
         used = np.zeros(len(nodes), dtype=bool)
         used[cells] = True
         spanning = nodes if used.all() else nodes[used]
-        check_span(spanning, precision_of(points))
+        check_span(spanning, precision)
         bounds = frozen(np.array(bounding_box(spanning)))
         records, shapes = factorize(nodes, cells, bounds)
         if shapes.flat.all():
@@ -86,6 +93,9 @@ class Mesh:
     @cached_property
     def edges(self) -> Ints:
         """Each edge once [e, 2], lower node first."""
+        return stoppable_if(self.simplices.size > LONG_WORK, self._find_edges)()
+
+    def _find_edges(self) -> Ints:
         first, second = (self.simplices[:, ends] for ends in np.triu_indices(self.dim + 1, 1))
         keys = np.sort(np.minimum(first, second) * self.n_nodes + np.maximum(first, second), axis=None)
         low, high = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_nodes)

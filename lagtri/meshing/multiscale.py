@@ -6,6 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._interrupts import stoppable
 from . import priority
 from .cell_search import find_cells
 from .grid import grid, kuhn_cells
@@ -29,6 +30,7 @@ _FAR = 10  # an axis this many times its bulk's scale has outliers that get cell
 _RULES = {"fullest": priority.refine_fullest, "ratio": priority.refine_ratio}
 
 
+@stoppable
 def multiscale(
     x: ArrayLike,
     n_nodes: int,

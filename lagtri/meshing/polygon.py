@@ -1,6 +1,5 @@
 """Meshes of polygons."""
 
-import warnings
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -8,6 +7,8 @@ from typing import Any
 import numpy as np
 lazy import shapely
 
+from .._interrupts import stoppable
+from .._warn import warn
 from . import ruppert
 from .duplicates import number_rows
 from .inputs import EPS, as_size
@@ -22,6 +23,7 @@ _NODES_PER_CORNER = 30  # the most that good shapes may cost when no count is gi
 _SMOOTHING_ROUNDS = 4
 
 
+@stoppable
 def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     """A mesh that covers a shapely Polygon or MultiPolygon exactly, holes left open.
 
@@ -51,11 +53,10 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     ruppert.flip_all(mesh)
     shortest = 1024 * EPS * np.abs(first.bounds).max()
     if not ruppert.improve(mesh, corners, wanted, shortest, np.zeros(len(mesh.cells), np.int64)):
-        warnings.warn(
+        warn(
             f"{n_nodes or room:,} nodes are too few for good shapes on this polygon of {corners:,} corners, "
             "so some triangles are thin. Simplify the polygon, or "
             + ("leave the number out" if n_nodes else "ask for more"),
-            stacklevel=2,
         )
     cells = mesh.cells[: mesh.made[CELLS]]
     for _ in range(_SMOOTHING_ROUNDS):
@@ -66,10 +67,9 @@ def from_polygon(polygon: Any, n_nodes: int | None = None) -> Mesh:
     lengths = edge_lengths(result.points, result.edges)
     unused = np.flatnonzero(np.bincount(cells.ravel(), minlength=result.n_nodes) == 0)
     for node in [*unused, *result.edges[lengths < shortest, 0]][:1]:
-        warnings.warn(
+        warn(
             f"near {result.points[node].tolist()} the polygon has a detail about as fine as the rounding "
             "of its coordinates, where the mesh is thin or leaves out a hairline. Try shapely.set_precision",
-            stacklevel=2,
         )
     return result
 

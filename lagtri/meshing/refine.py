@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._interrupts import stoppable
 from . import priority
 from .growth import grow, start_from
 from .history import RefinedMesh
@@ -12,6 +13,7 @@ from .inputs import as_array, check_cell_count
 from .mesh import Mesh, check_mesh, edge_lengths
 
 
+@stoppable
 def refine(mesh: Mesh, cells: ArrayLike | None = None) -> RefinedMesh:
     """A finer, conforming mesh of the same region, in which the old nodes keep their numbers.
 

@@ -1,6 +1,5 @@
 """Tetrahedral meshes of the inside of closed surfaces."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -9,6 +8,8 @@ lazy import trimesh
 lazy from scipy.spatial import KDTree
 lazy from trimesh.sample import sample_surface
 
+from .._interrupts import stoppable
+from .._warn import warn
 from .delaunay import delaunay
 from .duplicates import number_points
 from .inputs import Floats, Ints, as_points, as_size
@@ -37,6 +38,7 @@ class SolidMesh(Mesh):
         return SolidMesh, (self.points, self.simplices, self.volumes.sum() / (1 + self.volume_error))
 
 
+@stoppable
 def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
     """Tetrahedra that fill a watertight `trimesh.Trimesh` or `trimesh.Scene`, cavities left open.
 
@@ -61,10 +63,9 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
         area_error = trimesh.triangles.area(mesh.points[boundary_triangles(mesh)]).sum() / closed.area - 1
         if abs(mesh.volume_error) <= _GOOD_ERROR and abs(area_error) <= _GOOD_AREA_ERROR:
             return mesh
-    warnings.warn(
+    warn(
         f"the mesh's volume is off by {mesh.volume_error:+.1%} and its surface by {area_error:+.1%}: "
         f"the solid has walls or gaps finer than {mesh.n_nodes:,} nodes resolve, or bodies that overlap",
-        stacklevel=2,
     )
     return mesh
 

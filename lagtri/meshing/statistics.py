@@ -5,6 +5,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._interrupts import stoppable
 from .cell_search import find_cells
 from .inputs import Floats, Ints, as_points_in
 from .mesh import Mesh, check_mesh, edge_lengths
@@ -22,6 +23,7 @@ def quality(mesh: Mesh) -> Floats:
     return np.minimum((mesh.volumes / regular) ** (2 / dim) / mean_square, 1)
 
 
+@stoppable
 def occupancy(mesh: Mesh, x: ArrayLike) -> Ints:
     """How many of the points x [m, d] lie in each cell [t]. Each counts once; those outside do not count."""
     check_mesh(mesh)
@@ -29,6 +31,7 @@ def occupancy(mesh: Mesh, x: ArrayLike) -> Ints:
     return np.bincount(cells[cells >= 0], minlength=mesh.n_cells)
 
 
+@stoppable
 def summary(mesh: Mesh, x: ArrayLike | None = None) -> dict[str, float]:
     """The main figures of a mesh and, if given, of the points x [m, d] in it."""
     shapes = quality(mesh)

@@ -56,6 +56,8 @@ class LagAdapter(nn.Module):
         self.rank = as_size(rank, "rank", 1, 2**14)
         self.project = nn.Linear(in_features, rank, device=device, dtype=dtype).requires_grad_(train_pca)
         self.hat = HatLinear(rank, out_features, n_nodes, device=device, dtype=dtype)
+        self.hat.knots_are_set.fill_(1)  # they are on the sigmoid's range
+        self.hat._stop_placing()
         self.out_features = self.hat.out_features
         self.register_buffer("mean", torch.zeros(in_features, device=device, dtype=dtype))
         self.register_buffer("spread", torch.ones(rank, device=device, dtype=dtype))

@@ -25,7 +25,8 @@ class HatEncoder(KnotModule):
         max_dense_bytes: a larger dense encoding raises MemoryError.
 
     Attributes:
-        knots: [F, n], at first even on [0, 1]. `fit_knots` and `set_knots` place them.
+        knots: [F, n], at first even on [0, 1]. `fit_knots` and `set_knots` place them; else the first 1,024
+            rows of training do, for the features that lie elsewhere.
     """
 
     def __init__(
@@ -75,7 +76,8 @@ class HatLinear(KnotModule):
         learn_knots: also train the knots. Each feature keeps its first and last, and their order.
 
     Attributes:
-        knots: [F, n], at first even on [0, 1]. `fit_knots` and `set_knots` place them.
+        knots: [F, n], at first even on [0, 1]. `fit_knots` and `set_knots` place them; else the first 1,024
+            rows of training do, for the features that lie elsewhere.
         weight: [F, n, c], the functions' values at the knots; at first uniform in ±1/√(F n).
     """
 
@@ -123,6 +125,11 @@ class HatLinear(KnotModule):
             self._last_input = x.detach()
         out = ops.hat_blend(*operands, weight)
         return out if x.ndim == 2 else out.reshape(*x.shape[:-1], weight.shape[2])
+
+    def _is_learning(self) -> bool:
+        """A weight from `functional_call` is no parameter, and need not show that it is trained."""
+        is_frozen = isinstance(self.weight, nn.Parameter) and not self.weight.requires_grad
+        return super()._is_learning() and not is_frozen
 
     def __getstate__(self) -> dict[str, Any]:
         return {**super().__getstate__(), "_is_watched": False, "_last_input": None}

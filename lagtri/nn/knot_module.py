@@ -10,9 +10,11 @@ from torch import Tensor, nn
 from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
 from ..meshing.inputs import as_array, as_floats, as_size
+from .first_knots import FirstRows, enlist, knots_for
 from .knots import in_precision, quantiles, spread_apart, stretched
-from .reach import is_first_batch, warn_if_beyond
-from .shared import as_bits, as_rows, check_device, check_tensor, from_bits, is_distributed, resize
+from .reach import is_looking, look_at
+from .saved import as_bits, lost, resize
+from .shared import as_rows, check_device, check_tensor, is_distributed
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
 
@@ -24,6 +26,8 @@ class KnotModule(nn.Module):
     """
 
     knot_stretch: nn.Parameter | None
+    knots_are_set: Tensor  # a buffer, so that it reaches other ranks and checkpoints
+    _is_placing = False
 
     def __init__(
         self,
@@ -43,12 +47,29 @@ class KnotModule(nn.Module):
         dtype = dtype or torch.get_default_dtype()
         device = torch.get_default_device() if device is None else device
         self._buffers[self._key] = self._even_knots(dtype).to(device)
+        self.register_buffer("knots_are_set", torch.zeros((), dtype=torch.int64, device=device))
+        self._start_placing()
         self.register_parameter("knot_stretch", None)
         if learn_knots:
             dtype = torch.promote_types(dtype, torch.float32)
             self.knot_stretch = nn.Parameter(
                 torch.zeros(in_features, n_nodes - 1, device=device, dtype=dtype)
             )
+
+    def _start_placing(self) -> None:
+        self._is_placing, self._first_rows = True, FirstRows()
+        enlist(self)
+
+    def _is_learning(self) -> bool:
+        return self.training and torch.is_grad_enabled()
+
+    def _stop_placing(self) -> None:
+        self._is_placing, self._first_rows = False, FirstRows()
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        self._buffers.setdefault("knots_are_set", self._stored.new_ones((), dtype=torch.int64))
+        enlist(self)
 
     def _as_node_count(self, n_nodes: int) -> int:
         return as_size(n_nodes, "n_nodes", 2, min(MAX_NODES, 2**30 // self.in_features))
@@ -64,7 +85,9 @@ class KnotModule(nn.Module):
     @property
     def knots(self) -> Tensor:
         """[F, n], strictly increasing along each row; differentiable if they are learned."""
-        start = self._stored
+        return self._stretched(self._stored)
+
+    def _stretched(self, start: Tensor) -> Tensor:
         return stretched(start, self.knot_stretch).to(start.dtype) if self.learn_knots else start  # type: ignore[arg-type]
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -80,6 +103,12 @@ class KnotModule(nn.Module):
 
     def set_knots(self, knots: ArrayLike | Tensor) -> Self:
         """Take increasing knots [F, n], or [n] for all features. The weights stay as they are."""
+        self._take_knots(knots)
+        self._stop_placing()
+        KnotModule.reset_parameters(self)
+        return self
+
+    def _take_knots(self, knots: ArrayLike | Tensor) -> None:
         given, shape = torch.tensor(as_floats(knots, "knots"), device="cpu"), (self.in_features, self.n_nodes)
         if given.shape not in (shape, shape[1:]):
             raise ValueError(f"knots must have shape {shape} or {shape[1:]}, but have {tuple(given.shape)}")
@@ -92,8 +121,7 @@ class KnotModule(nn.Module):
             self._buffers[self._key] = (
                 old.copy_(new) if new.dtype == old.dtype else new.to(old.device, copy=True).contiguous()
             )
-        KnotModule.reset_parameters(self)
-        return self
+            self._buffers["knots_are_set"] = old.new_ones((), dtype=torch.int64)
 
     def fit_knots(self, x: ArrayLike | Tensor) -> Self:
         """Put each feature's knots at the quantiles of its finite values in x [..., F]."""
@@ -117,23 +145,24 @@ class KnotModule(nn.Module):
             hint = ". For one feature, pass x[..., None]" if self.in_features == 1 else ""
             raise ValueError(f"x must have shape [..., {self.in_features}], but has {tuple(shape)}{hint}")
 
-    def _operands(self, x: Tensor, exact: bool = False) -> tuple[Tensor, Tensor, int]:
+    def _operands(self, x: Tensor, exact: bool = False, is_new: bool = True) -> tuple[Tensor, Tensor, int]:
         """Rows [q, F] and knots of one dtype, float64 if either has it or if `exact`; and the rule."""
         check_tensor(x, "x")
         self._check_shape(x.shape)
-        knots = self.knots
+        knots = self._stored
         if knots.shape != (self.in_features, self.n_nodes):
             raise ValueError(
                 f"knots must have shape {(self.in_features, self.n_nodes)}, but have {tuple(knots.shape)}"
             )
         check_device(x, knots, "the knots")
-        if (
-            is_distributed()
-        ):  # a second forward pass rewrites the buffer, which autograd in torch 2.11 refuses
-            knots = knots.clone()
         rows = as_rows(x, self.in_features)
-        if is_first_batch(self, rows):
-            warn_if_beyond(rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
+        if self._is_placing:
+            if is_new and self.outside == "nearest" and self._is_learning():
+                knots = knots_for(self, rows)
+        elif is_new and is_looking(self, rows):
+            look_at(self, rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
+        # DistributedDataParallel rewrites the buffer in a second forward pass, which autograd would refuse.
+        knots = self._stretched(knots.clone() if is_distributed() else knots)
         dtype = torch.float64 if exact or torch.float64 in (x.dtype, knots.dtype) else torch.float32
         return (
             rows if x.dtype == dtype else rows.to(dtype),
@@ -142,10 +171,12 @@ class KnotModule(nn.Module):
         )
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
-        knots, stretch = self._stored, self.knot_stretch
+        knots, stretch, flag = self._stored, self.knot_stretch, self.knots_are_set
 
         def keeping_geometry(tensor: Tensor) -> Tensor:
             result = fn(tensor)
+            if tensor is flag:
+                return result.new_zeros((), dtype=flag.dtype) if flag.is_meta else flag.to(result.device)
             if tensor is knots and result is not knots and not result.is_meta:  # `to_empty` keeps them too
                 return (
                     self._even_knots(result.dtype) if knots.is_meta else in_precision(knots, result.dtype)
@@ -166,14 +197,19 @@ class KnotModule(nn.Module):
             prefix + name for name in ("knots", "start_knots", "knot_stretch", "knot_bits")
         )
         key = next((key for key in (fixed, start) if key in state), None)
-        exact = from_bits(state, bits) if bits in state and not state[bits].is_meta else state.pop(bits, None)
+        exact, flag = state.pop(bits, None), prefix + "knots_are_set"
+        # A state without the flag may have been trained on its knots, whatever they are.
+        state[flag] = (
+            state.get(flag, state[key].new_ones(()) if key else self.knots_are_set).reshape(()).ne(0).long()
+        )
         if key is not None and not state[key].is_meta:
             knots = state.pop(key)
             # The bits count only if the knots are those bits, rounded by a cast of the checkpoint.
-            if exact is not None and torch.equal(
-                (precise := torch.tensor(exact, device=knots.device)).to(knots.dtype), knots
-            ):
-                knots = precise
+            if exact is not None and exact.dtype == torch.int64:
+                precise = exact.view(torch.float64).to(knots.device)
+                knots = precise if torch.equal(precise.to(knots.dtype), knots) else knots
+            elif exact is not None and knots.itemsize < 4:
+                raise lost(bits)
             # Fixed knots are a start for learned ones, and learned ones become fixed where they are.
             if self.knot_stretch is not None:
                 saved = state.get(stretch, torch.zeros_like(knots[..., 1:]))
@@ -182,6 +218,10 @@ class KnotModule(nn.Module):
                 moved = as_floats(stretched(knots, state.pop(stretch)), "knots")
                 knots = torch.from_numpy(spread_apart(moved)).to(knots.device)
             state[prefix + self._key] = self._adopt(knots, state, prefix)
+            if state[flag].is_meta or not state[flag]:
+                self._start_placing()
+            else:
+                self._stop_placing()
         super()._load_from_state_dict(state, prefix, metadata, *rest)
 
     def _adopt(self, saved: Tensor, state: dict[str, Any], prefix: str) -> Tensor:

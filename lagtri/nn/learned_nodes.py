@@ -12,11 +12,11 @@ from torch.optim.optimizer import register_optimizer_step_post_hook
 from ..kernels.ops.register import is_recording, keep_if_captured, read, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import Floats, Ints
+from ..meshing.inputs import Floats
 from ..meshing.motion import MIN_VOLUME, hold_back, node_units
 from .basis import locator_on
 from .mesh_module import MeshModule
-from .shared import as_bits, from_bits
+from .saved import as_bits, checksum, lost
 
 
 class LearnedNodes(MeshModule):
@@ -55,7 +55,7 @@ class LearnedNodes(MeshModule):
     def nodes(self) -> Tensor:
         """The nodes' positions [n, d] in float64, differentiable if they are learned."""
         if self.node_shift is None:
-            return torch.tensor(self._mesh.points, device=self.locator.device)
+            return torch.tensor(self._mesh.points, device=self._locator.device)
         return self._geometry(self.node_shift.device)[1]  # type: ignore[return-value]
 
     def distortion(self) -> Tensor:
@@ -174,18 +174,26 @@ class LearnedNodes(MeshModule):
         super()._save_to_state_dict(destination, prefix, keep_vars)
         if self.learn_nodes:
             destination[prefix + "start_point_bits"] = as_bits(self._start.points)
+            destination[prefix + "start_checksum"] = checksum(self._start.points, self._start.simplices)
 
-    def _load_mesh(self, points: Floats, simplices: Ints, state: dict[str, Any], prefix: str) -> None:
+    def _load_geometry(self, state: dict[str, Any], prefix: str) -> None:
         if not self.learn_nodes:
-            super()._load_mesh(points, simplices, state, prefix)
+            super()._load_geometry(state, prefix)
             return
         # The state of a layer with fixed nodes is a start.
-        start, key = prefix + "start_point_bits", prefix + "node_shift"
-        first = from_bits(state, start) if start in state else points
+        which, key = "start" if prefix + "start_point_bits" in state else "mesh", prefix + "node_shift"
+        if (start := self._saved_mesh(state, prefix, which, self._start)) is None:
+            raise lost(f"{prefix}{which}_point_bits")
+        first, simplices = start
+        # In an average of states, only the shift tells where the nodes are.
+        moved = self._saved_mesh(state, prefix, "mesh", self._mesh) if which == "start" else start
+        points = moved[0] if moved else first
+        for name in ("start_point_bits", "start_checksum"):
+            state.pop(prefix + name, None)
         saved = state.setdefault(key, torch.zeros(points.shape, device="cpu"))
-        super()._load_mesh(first, simplices, state, prefix)
+        self._load_mesh(first, simplices, state, prefix)
         shift = np.divide(points - first, self._units, np.zeros(points.shape), where=self._units > 0)
-        if saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
+        if moved and saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
             state[key] = torch.from_numpy(shift).to(saved.device, torch.float32)
         self._mesh, self._settled = Mesh(points, simplices), shift
 

@@ -1,16 +1,11 @@
-"""What the mesh modules and the hat modules have in common: checks, tracing and saved state."""
+"""What the mesh modules and the hat modules have in common: checks and tracing."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
-
-from ..kernels.ops.register import untraced
-from ..meshing.inputs import Floats
 
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 MAX_OUTPUTS = 2**22
@@ -59,37 +54,3 @@ def as_leaf(module: nn.Module, x: Proxy) -> Any:
     if not (path := tracer.path_of_module(module)):
         raise ValueError("torch.fx takes this module as one node: trace a model that holds it")
     return tracer.create_proxy("call_module", path, (x,), {})
-
-
-def as_bits(points: Floats | Tensor) -> Tensor:
-    """As integers, coordinates survive code that casts a checkpoint's floats to half."""
-    copy = points.detach().clone() if isinstance(points, Tensor) else torch.tensor(points, device="cpu")
-    return copy.double().view(torch.int64)
-
-
-def from_bits(state: dict[str, Any], key: str) -> Floats:
-    bits = state.pop(key)
-    if bits.dtype != torch.int64:
-        raise ValueError(f"{key} must stay int64, but is {bits.dtype}: cast or average only weights")
-    return bits.numpy(force=True).view(np.float64)
-
-
-def resize(
-    module: nn.Module, state: dict[str, Any], prefix: str, new_shape: Callable[[torch.Size], tuple]
-) -> None:
-    """Give a module's own parameters the shapes that saved nodes call for, if the state has them so."""
-    parameters = dict(module.named_parameters(recurse=False))
-    for name, parameter in parameters.items():
-        shape, saved = new_shape(parameter.shape), state.get(prefix + name)
-        if saved is None or saved.shape != shape:
-            found = "none" if saved is None else tuple(saved.shape)
-            raise ValueError(
-                f"the saved nodes need {prefix + name} of shape {shape}, but the state has {found}"
-            )
-    for parameter in parameters.values():
-        if (shape := new_shape(parameter.shape)) != parameter.shape:
-            with untraced():
-                rows = parameter.new_zeros(shape)
-            # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.
-            parameter.grad, parameter.data = None, rows.new_empty(0, dtype=torch.complex64)
-            parameter.data = rows

@@ -3,7 +3,6 @@
 __lazy_modules__ = ["lagtri.nn.rebin"]
 
 import math
-import warnings
 from typing import Any
 from weakref import ref
 
@@ -11,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from .._warn import warn
 from ..kernels import ops
 from ..kernels.locator import layout
 from ..meshing.inputs import Floats, as_floats, as_size
@@ -119,21 +119,19 @@ class VCycle:
         if self.optimiser is None or is_updated:
             self._move_if_due()
         elif self._batches == self.every + _OVERDUE:
-            warnings.warn("no knot can move, since the VCycle's optimiser takes no steps", stacklevel=2)
+            warn("no knot can move, since the VCycle's optimiser takes no steps")
 
     def _after_update(self) -> None:
         if not any(layer.training for layer in self.layers) and any(
             layer.weight.grad is not None for layer in self.layers
         ):
-            warnings.warn(
-                "no knot moves in evaluation mode: call model.train() before training", stacklevel=2
-            )
+            warn("no knot moves in evaluation mode: call model.train() before training")
             return
         self._updated = [layer._last_input for layer in self.layers]
         self._move_if_due()
 
     def _count(self, i: int, x: Tensor, losses: Tensor) -> None:
-        rows, knots, _ = self.layers[i]._operands(x)
+        rows, knots, _ = self.layers[i]._operands(x, is_new=False)
         losses = losses.nan_to_num(-math.inf, math.inf, -math.inf)
         everyones = self._gathered(losses)
         if not len(everyones):

@@ -1,9 +1,8 @@
 """What a user should hear about a fit."""
 
-import warnings
-
 import numpy as np
 
+from .._warn import warn
 from .fitting import Plan
 from .samples import Samples
 from .search import PILOT_DIMS
@@ -33,10 +32,9 @@ def warn_of_doubts(samples: Samples, plan: Plan, terms: int) -> None:
             f"X has {terms} columns, more than a full mesh serves well ({PILOT_DIMS}). The fit is a sum of "
             "one function of each column, and leaves out interactions. Pass additive=True to accept that"
         )
-        warnings.warn(message, AdditiveWarning, stacklevel=3)
+        warn(message, AdditiveWarning)
     if not plan.robust and samples.y.shape[1] == 1 and len(strays := _strays(samples.y[:, 0])):
-        warnings.warn(
+        warn(
             f"{len(strays):,} targets, such as {strays[0]:g}, lie far from all others and pull the fit. "
             'If they are codes or errors, leave them out, or pass loss="huber" (--robust)',
-            stacklevel=3,
         )

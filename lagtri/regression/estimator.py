@@ -1,20 +1,20 @@
 """The scikit-learn estimator."""
 
-import warnings
-from functools import cache, partial
+from functools import partial
 from typing import Any, Literal, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 from sklearn.base import BaseEstimator, MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_array, check_is_fitted, validate_data
-from threadpoolctl import ThreadpoolController
 lazy import torch
 
 from .._dates import check_same_kinds, in_days
 from .._files import FilePath
+from .._interrupts import stoppable
 from .._model_file import write_model
 from .._progress import progress
+from .._warn import warn
 from ..kernels.locator import layout
 from ..kernels.locator.build import locator_of
 from ..meshing import Mesh
@@ -27,7 +27,6 @@ from .samples import independent_samples
 lazy from .layers import as_layer
 
 Auto = Literal["auto"]
-_libraries = cache(ThreadpoolController)
 
 
 class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
@@ -115,10 +114,9 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         _check_finite(targets, "y", 1e300)
         weights = _usable_weights(points, as_weights(sample_weight, len(points), "sample_weight"))
         plan = plan_for(self.get_params(deep=False), points.shape[1])
-        samples = independent_samples(points, targets.reshape(len(points), -1), weights)
+        samples = stoppable(independent_samples)(points, targets.reshape(len(points), -1), weights)
         samples = rows_inside(samples, plan.settings.start)
-        # The systems are small, and the pools of NumPy's and SciPy's BLAS would spin against each other.
-        with progress(self.verbose) as report, _libraries().limit(limits=1, user_api="blas"):
+        with progress(self.verbose) as report:
             result = fit_model(samples, plan, report)
         warn_of_doubts(samples, plan, len(result.model.terms))
 
@@ -238,7 +236,7 @@ def _usable_weights(points: Floats, weights: Floats) -> Floats:
         return weights
     if not weights[~missing].any():
         raise ValueError("every row of X has a NaN")
-    warnings.warn(f"left out {missing.sum():,} of {len(points):,} rows that have NaN in X", stacklevel=3)
+    warn(f"left out {missing.sum():,} of {len(points):,} rows that have NaN in X")
     return weights * ~missing
 
 

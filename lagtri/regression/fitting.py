@@ -4,9 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._interrupts import stoppable
 from .._progress import Report
 from ..meshing.inputs import MAX_DIM, Floats
 from .additive import additive_fit
+from .blas import one_blas_thread
 from .descent import Schedule, descend
 from .model import Model, Stage, Term
 from .noise import huber_band, local_medians, noise_bound
@@ -116,5 +118,7 @@ def _huber(samples: Samples, plan: Plan, report: Report) -> Result:
     return result
 
 
+@stoppable
 def fit_model(samples: Samples, plan: Plan, report: Report) -> Result:
-    return (_huber if plan.robust else _least_squares)(samples, plan, report)
+    with one_blas_thread():
+        return (_huber if plan.robust else _least_squares)(samples, plan, report)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._interrupts import stoppable
 from ..kernels import arrays
 from ..meshing import Mesh
 from ..meshing.inputs import Floats
@@ -19,7 +20,7 @@ class Term:
 
     @cached_property
     def spread(self) -> Floats | None:
-        return None if self._spread is None else self._spread()
+        return None if self._spread is None else stoppable(self._spread)()
 
 
 class Stage(NamedTuple):

@@ -1,11 +1,11 @@
 """Check the estimator's parameters, and turn them into a plan."""
 
 import numbers
-import warnings
 from typing import Any
 
 import numpy as np
 
+from .._warn import warn
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, from_polygon
 from ..meshing.inputs import MAX_DIM, as_count, as_size, check_choice
@@ -105,7 +105,5 @@ def rows_inside(samples: Samples, start: Mesh | None) -> Samples:
     if not inside.any():
         raise ValueError(f"no row of X lies in the start, whose bounds are {start.bounds.tolist()}")
     if not inside.all():
-        warnings.warn(
-            f"left out {(~inside).sum():,} of {len(inside):,} rows that lie outside the start", stacklevel=3
-        )
+        warn(f"left out {(~inside).sum():,} of {len(inside):,} rows that lie outside the start")
     return samples.take(inside)

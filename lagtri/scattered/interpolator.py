@@ -2,7 +2,6 @@
 
 __lazy_modules__ = ["scipy.spatial"]
 
-import warnings
 from functools import partial
 from typing import Any, NamedTuple, Self
 
@@ -15,7 +14,9 @@ from torch.utils.checkpoint import checkpoint
 from .._columns import by_name, names_of
 from .._files import FilePath
 from .._model_file import write_model
+from .._warn import warn
 from ..meshing.inputs import as_array, as_size
+from ..nn.saved import checksum, intact, lost
 from ..nn.shared import check_device, check_tensor
 from .fields import are_finite, merged
 from .neighbours import Neighbours, Search
@@ -75,6 +76,31 @@ class Interpolator(nn.Module):
     ) -> Tensor:
         """For each task [B], from errors that are 0 on the padding."""
         raise NotImplementedError
+
+    def _zero_at_first(self) -> list[Tensor]:
+        """Parameters that start at zero, and that any training changes."""
+        raise NotImplementedError
+
+    @property
+    def is_trained(self) -> bool:
+        """Whether the weights have changed since the model was made."""
+        return any(parameter.any() for parameter in self._zero_at_first())
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        if not self.unit_bits.is_meta:
+            destination[prefix + "unit_checksum"] = checksum(as_array(self.unit_bits))
+
+    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, *rest: Any) -> None:
+        key, sum_key = prefix + "unit_bits", prefix + "unit_checksum"
+        if key in state and not state[key].is_meta:
+            own = np.empty(0) if self.unit_bits.is_meta else as_array(self.unit_bits).view(np.float64)
+            units = intact(state, [key], sum_key, [own])
+            if units is None or not (units[0][1] > 0).all():
+                raise lost(key)
+            state[key] = torch.tensor(units[0].view(np.int64), device=state[key].device)
+        state.pop(sum_key, None)
+        super()._load_from_state_dict(state, prefix, *rest)
 
     @property
     def has_units(self) -> bool:
@@ -146,6 +172,8 @@ class Interpolator(nn.Module):
     ) -> Tensor:
         """With `y_target` [B, m, dy], the training loss in place of the prediction."""
         observed = self._observed(x_obs, y_obs)
+        if y_target is None and not (self.training and torch.is_grad_enabled()) and not self.is_trained:
+            warn(f"this {type(self).__name__} is not trained, so its predictions mean nothing")
         x, is_target = self._standard(x_target, "x_target", len(x_obs))
         memory, pairs = self._observe(observed, y_target is not None)
         predictions = self._predictions(observed, memory, x)
@@ -181,25 +209,25 @@ class Interpolator(nn.Module):
                 f"x_obs, y_obs and x_target must have shapes [n, {self.x_dim}], [n, {self.y_dim}] and "
                 f"[m, {self.x_dim}], but have {x.shape}, {y.shape} and {targets.shape}"
             )
+        if not self.is_trained:
+            raise ValueError(
+                f"this {type(self).__name__} is not trained: use scattered.train, or lagtri.load"
+            )
         is_real = are_finite(x, y)
         if not is_real.any():
             raise ValueError("there is no finite observed point")
         if not is_real.all():
-            warnings.warn(
+            warn(
                 f"left out {(~is_real).sum():,} of {len(x):,} observed points that have NaN or inf",
-                stacklevel=3,
             )
         (x, y), (centre, scale) = merged(x, y), self._units(False).cpu().numpy()
         if 2 * len(x) <= is_real.sum():
-            warnings.warn(
+            warn(
                 f"averaged {is_real.sum():,} observed points at {len(x):,} positions: are they of one field?",
-                stacklevel=3,
             )
         for name, points in (("x_obs", x), ("x_target", targets)):
             if (reach := np.abs((points - centre) / scale).max(initial=0, where=np.isfinite(points))) > 2:
-                warnings.warn(
-                    f"{name} reaches {reach:.3g} times as far as training did: check its units", stacklevel=3
-                )
+                warn(f"{name} reaches {reach:.3g} times as far as training did: check its units")
         # Neighbours that are close in memory make the attention's reads hit the cache.
         own, theirs = (_along_a_curve((points - centre) / scale) for points in (x, targets))
         out = self(

@@ -44,6 +44,9 @@ class NIERT(Interpolator):
     def neighbour_counts(self, n: int) -> list[int]:
         return [n]
 
+    def _zero_at_first(self) -> list[Tensor]:
+        return [self.block.no_value]
+
     def _observe(self, observed: Observed, for_loss: bool) -> tuple[Any, list[tuple[Tensor, Tensor]]]:
         x, y, search = observed
         memory, out = self.block.observe(x, y, search(x)[0], for_loss)
@@ -99,6 +102,10 @@ class HINT(Interpolator):
         for block in self.blocks if kernel else ():
             block.silence()  # type: ignore[operator]
 
+    def _zero_at_first(self) -> list[Tensor]:
+        stages = [] if self.kernel is None else self.kernel.stages
+        return [*(stage.emit.bias for stage in stages), *(block.no_value for block in self.blocks)]
+
     def neighbour_counts(self, n: int) -> list[int]:
         own, has_kernel = self.preset, self.kernel is not None
         first = self.neighbors or int(n * own.first_share)
@@ -150,7 +157,7 @@ class HINT(Interpolator):
 def restore(description: dict[str, Any], content: dict[str, Any]) -> Interpolator:
     """The model that `save`, or a checkpoint of `train`, wrote; on the CPU."""
     model = {"NIERT": NIERT, "HINT": HINT}[description["model"]](**description["settings"])
-    state = {name: torch.tensor(content[name]) for name in model.state_dict()}
+    state = {name: torch.tensor(content[name]) for name in model.state_dict() if name in content}
     model.to(state[next(model.named_parameters())[0]].dtype).load_state_dict(state)
     model.x_names, model.y_names = description["x"], description["y"]
     return model

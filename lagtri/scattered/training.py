@@ -153,7 +153,7 @@ def _resume(model: Interpolator, optimiser: Any, plan: dict[str, Any], path: Fil
             raise ValueError(
                 f"{path} is from a run with other {name}{detail}: match it, or name another file"
             )
-    model.load_state_dict({name: torch.tensor(arrays[name]) for name in model.state_dict()})
+    model.load_state_dict({name: torch.tensor(arrays[name]) for name in model.state_dict() if name in arrays})
     state: dict[int, dict[str, Any]] = {}
     for key in filter(lambda key: key.startswith("adam/"), arrays):
         _, number, name = key.split("/")

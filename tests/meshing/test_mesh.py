@@ -50,7 +50,7 @@ def test_is_immutable_and_keeps_its_own_copy():
 
 
 def test_takes_tensors():
-    mesh = Mesh(torch.tensor(SQUARE, dtype=torch.float32, requires_grad=True), torch.tensor([[0, 1, 2]]))
+    mesh = Mesh(torch.tensor(SQUARE, dtype=torch.float32), torch.tensor([[0, 1, 2]]))
     assert mesh.points.dtype == np.float64
     assert mesh.volumes.tolist() == [0.5]
 

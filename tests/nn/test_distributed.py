@@ -27,17 +27,21 @@ MODELS = {
     "hats": lambda: lagtri.HatLinear(2, 1, 6),
     "learned knots": lambda: lagtri.HatLinear(2, 1, 6, learn_knots=True),
     "adapter": adapted,
+    "raw features": lambda: lagtri.HatLinear(2, 1, 6),
 }
 
 
 def train(name, rank=None):
     torch.manual_seed(0)
     module = MODELS[name]().double()
-    model = module if rank is None else DistributedDataParallel(module)
+    model = (
+        module if rank is None else DistributedDataParallel(module, broadcast_buffers=name != "raw features")
+    )
     optimiser = torch.optim.SGD(model.parameters(), lr=0.1, momentum=0.5)
     cycle = lagtri.VCycle(model, optimiser, every=3) if name in ("hats", "adapter") else None
     for x in torch.rand(10, 64, 2).double():
         x = x if rank is None else x.split([24, 40])[rank]
+        x = 3 * x - 1 if name == "raw features" else x
         extra = model(x).sum()  # a second forward pass, after which DDP broadcasts the buffers again
         losses = (model(x)[:, 0] - (9 * x).sin().sum(dim=1)).square()
         optimiser.zero_grad()
@@ -81,6 +85,7 @@ def test_two_ranks_match_one_process(tmp_path):
         floats = [key for key in state if state[key].is_floating_point()]
         assert_close([first[name][key] for key in floats], [state[key] for key in floats])
     assert (first["adapter"]["3.lag_adapter.hat.knots"].diff().std(dim=1) > 0.01).all()
+    assert first["raw features"]["knots"].min() < -0.9
     assert "another mesh" in complaint
 
 

@@ -160,3 +160,41 @@ def test_bad_arguments_are_named():
         lagtri.LagLinear(MESH, 0)
     with pytest.raises(TypeError, match="must be a tensor, not ndarray"):
         lagtri.LagEncoder(MESH)(np.zeros((3, 2)))
+
+
+SMOOTH_CALLERS = {
+    "LagLinear": lambda: lagtri.LagLinear(MESH, 2),
+    "frozen": lambda: lagtri.LagLinear(MESH, 2).requires_grad_(False),
+    "LagEncoder": lambda: lagtri.LagEncoder(MESH),
+    "HatLinear": lambda: lagtri.HatLinear(2, 2, 4).eval(),
+    "HatEncoder": lambda: lagtri.HatEncoder(2, 4).eval(),
+}
+
+
+@pytest.mark.parametrize("make", SMOOTH_CALLERS.values(), ids=SMOOTH_CALLERS)
+def test_nested_derivatives_by_the_query_are_zero(make):
+    x = torch.tensor([[0.9, 0.8], [0.7, 0.95], [50, 0.5], [np.nan, 0]], requires_grad=True)
+    out = make()(x)[:3].flatten(1)
+    (derivative,) = torch.autograd.grad((out @ torch.rand(out.shape[1])).sum(), x, create_graph=True)
+    assert derivative[:2].any()
+    for _ in range(3):
+        (derivative,) = torch.autograd.grad(derivative[:, 0].sum(), x, create_graph=True)
+        assert not derivative.any()
+
+
+def test_nodes_that_need_a_gradient_are_not_detached_in_silence():
+    points = torch.tensor([0.0, 1, 3], requires_grad=True)
+    for make in (lagtri.meshing.grid, lagtri.meshing.delaunay, lambda p: lagtri.Mesh(p, [[0, 1], [1, 2]])):
+        with pytest.raises(ValueError, match="requires a gradient"):
+            make(points)
+        with torch.no_grad():
+            assert make(points).n_cells == 2
+
+
+def test_what_the_kernels_trust_cannot_be_set():
+    layer, x = lagtri.LagLinear(MESH, 2), torch.rand(5, 2)
+    before, layer.locator = layer(x), torch.zeros(3, dtype=torch.int64)
+    for name in ("in_features", "n_nodes", "mesh"):
+        with pytest.raises(AttributeError):
+            setattr(layer, name, 3)
+    assert torch.equal(layer(x), before)

@@ -192,3 +192,19 @@ def test_bad_input_is_named(call, message):
     model: nn.Module = MODELS["kernel"]()
     with pytest.raises(ValueError, match=message):
         call(model)
+
+
+@pytest.mark.parametrize(
+    "make", [*MODELS.values(), lambda: HINT(2, 2, kernel=True, blocks=1)], ids=[*MODELS, "bare"]
+)
+def test_an_untrained_model_does_not_predict_in_silence(make, tmp_path):
+    batch = tasks(2, 9, 4)
+    make().double().save(tmp_path / "model")
+    model = lagtri.load(tmp_path / "model")
+    with pytest.raises(ValueError, match="is not trained"):
+        model.predict(*(part[0] for part in batch[:3]))
+    with pytest.warns(UserWarning, match="is not trained"), torch.no_grad():
+        model(*batch[:3])
+    model(*batch[:3]).square().sum().backward()
+    torch.optim.SGD(model.parameters(), lr=1e-3).step()
+    assert model.predict(*(part[0] for part in batch[:3])).shape == (4, 2)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from ..._compiler import cpu_features
+from ..._jit import cpu_features
 from .halves import BFLOAT16, FLOAT16
 
 type Operand = Any

@@ -19,6 +19,7 @@ from numpy.typing import NDArray
 
 # Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
 _MIN_SHARE = 2**17
+_MOST_SHARE = 2**20
 _RUN = 2**16  # rows of one running sum. Over a million equal terms, float32 drifts by 1%
 
 
@@ -71,12 +72,13 @@ def _outlast(helpers: list[Future]) -> None:
 
 def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: Any) -> None:
     """Call kernel(start, stop, *args) on ranges that cover all rows."""
-    threads = thread_count(rows * work_per_row)
-    if threads == 1:
+    # Several ranges a thread even out queries of unequal cost, and Ctrl-C is heard between two of them.
+    work = rows * work_per_row
+    threads = thread_count(work)
+    count = min(max(8 * threads * (threads > 1), work // _MOST_SHARE), rows, work // _MIN_SHARE)
+    if count <= 1:
         kernel(0, rows, *args)
         return
-    # Several ranges a thread even out queries of unequal cost.
-    count = min(8 * threads, rows, rows * work_per_row // _MIN_SHARE)
     run_tasks(lambda i: kernel(i * rows // count, (i + 1) * rows // count, *args), count, threads)
 
 

@@ -6,10 +6,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._interrupts import stoppable_if
 from ...meshing import Mesh
 from ...meshing.cell_search import mesh_rounding
 from ...meshing.cell_tree import build_cell_tree
-from ...meshing.mesh import boundary_facets
+from ...meshing.mesh import LONG_WORK, boundary_facets
 from ..cpu.threads import over_rows
 from . import layout
 from .cover import build_cover
@@ -24,7 +25,7 @@ def locator_of(mesh: Mesh, rule: int) -> NDArray[np.int64]:
     """A locator (layout.py) that serves the rule, built on first use and kept as long as the mesh."""
     locator, with_faces = _locators.get(mesh, (None, False))
     if locator is None or (rule == layout.NEAREST and not with_faces):
-        locator = build_locator(mesh, rule == layout.NEAREST)
+        locator = stoppable_if(mesh.simplices.size > LONG_WORK, build_locator)(mesh, rule == layout.NEAREST)
         _locators[mesh] = locator, rule == layout.NEAREST
     return locator
 

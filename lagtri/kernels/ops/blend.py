@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor
 
 from ..dtypes import sum_dtype
@@ -15,6 +16,13 @@ Dims = tuple[int | None, ...]
 def save(ctx: Any, *tensors: Tensor | None) -> None:
     ctx.save_for_backward(*tensors)
     ctx.save_for_forward(*tensors)
+
+
+def tied_to(source: Tensor, value: Tensor) -> Tensor:
+    """`value`, with a derivative of 0 by `source`. Autograd raises where it finds no path at all."""
+    if not (torch.is_grad_enabled() and source.requires_grad):
+        return value
+    return torch.where(value.new_zeros((), dtype=torch.bool), source.to(value.dtype), value)
 
 
 class _Bilinear:

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..locator import layout
 from .batching import member_shape, side_by_side, stacked
-from .blend import Dims, blend, row_dot, save, scatter
+from .blend import Dims, blend, row_dot, save, scatter, tied_to
 from .devices import check_operands, run
 from .register import define
 
@@ -23,6 +23,8 @@ def _linearised(x: Tensor, knots: Tensor, rule: int) -> tuple[Tensor, Tensor, Te
     low, high = (knots.flatten()[index[..., 0].clamp_min(0).long() + side] for side in (0, 1))
     inside, width = (index[..., 0] >= 0) & (x >= low) & (x <= high), high - low
     share = (torch.where(inside, x, low) - low) / width
+    if share.requires_grad:  # so that its slope has a derivative too, and that one another
+        share = tied_to(share.exp(), share)
     return torch.where(inside[..., None], torch.stack([1 - share, share], -1), fixed), index, inside, width
 
 
@@ -51,6 +53,7 @@ def _composed_backward(
     if wanted[0] or wanted[1]:
         dots = row_dot(_by_member(index, members), rows, table.flatten(0, 1)).view_as(index)
         slopes = torch.where(inside, dots[..., 1] - dots[..., 0], 0) / width
+        slopes = tied_to(weight[..., 0], slopes)
         to_x = slopes if wanted[0] else to_x
         if wanted[1]:
             pulls = scatter(

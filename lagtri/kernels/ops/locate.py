@@ -12,7 +12,7 @@ from torch import Tensor
 from .. import queries
 from ..dtypes import sum_dtype
 from .batching import member_shape, refuse_batched_mesh, side_by_side, stacked
-from .blend import Dims, batched_blend, blend, row_dot, scatter
+from .blend import Dims, batched_blend, blend, row_dot, scatter, tied_to
 from .devices import check_operands, run
 from .register import EagerFunction, define
 from .slope import drift, pull, slope
@@ -36,8 +36,7 @@ class _Locate:
         ctx.set_materialize_grads(False)
         ctx.save_for_forward(locator, place, index, weight, table, nodes)
         if ctx.needs_input_grad[1] or ctx.needs_input_grad[4]:
-            needed = None if table is None and nodes is None else weight
-            ctx.save_for_backward(locator, place, index, needed, table, nodes)
+            ctx.save_for_backward(locator, place, index, weight, table, nodes)
         else:
             ctx.save_for_backward(None, None, index, weight, None, None)
 
@@ -51,6 +50,7 @@ class _Locate:
             dots = row_dot(index, to_out, table)
             to_weight = dots if to_weight is None else to_weight + dots
         if to_weight is not None and locator is not None:
+            to_weight = tied_to(weight, to_weight)
             to_x = slope(locator, place, index, nodes, to_weight, True, ctx.x_dtype)
             to_nodes = pull(index, weight, to_x, nodes) if ctx.needs_input_grad[4] else None
         return None, to_x, None, to_table, to_nodes

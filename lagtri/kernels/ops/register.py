@@ -123,6 +123,15 @@ def define(
     return call
 
 
+def define_side_effect(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Callable[..., Any]:
+    """An operator without derivatives, through which a compiled graph runs Python."""
+    name = schema[: schema.index("(")]
+    _library.define(schema, tags=torch.Tag.cudagraph_unsafe)
+    _library.impl(name, run, "CompositeExplicitAutograd")
+    torch.library.register_fake(operator := getattr(torch.ops.lagtri, name).default, fake, lib=_library)
+    return operator
+
+
 @contextmanager
 def untraced() -> Iterator[None]:
     """Make and read ordinary tensors, whatever is tracing or transforming the caller."""
@@ -136,10 +145,15 @@ def untraced() -> Iterator[None]:
         yield
 
 
+def unwrapped(tensor: Tensor) -> Tensor:
+    """Without the wrappers of `torch.func`, and so with the batch axes of `vmap`."""
+    return torch.func.debug_unwrap(tensor, recurse=True)
+
+
 def read(tensor: Tensor) -> NDArray:
     """The values of node positions, in at least float32, also inside `torch.func`."""
     with untraced():
-        plain = torch.func.debug_unwrap(tensor, recurse=True)
+        plain = unwrapped(tensor)
         refuse_batched_mesh(None if plain.shape == tensor.shape else 0)
         return as_array(plain)
 
@@ -154,6 +168,18 @@ def is_recording(tensor: Tensor) -> bool:
 def is_plain(tensor: Tensor) -> bool:
     """Whether Python may branch on its values."""
     return _is_unobserved((tensor,)) and not is_recording(tensor)
+
+
+def is_real_forward(tensor: Tensor) -> bool:
+    """Whether it has values, and this is neither a recording nor a checkpoint's second run."""
+    has_values = type(tensor) in (Tensor, torch.nn.Parameter) and not tensor.is_meta
+    return has_values and not is_recording(tensor) and torch._C._current_graph_task_id() < 0
+
+
+def ddp_group() -> Any:
+    """The ranks of the `DistributedDataParallel` whose forward pass is running, or None."""
+    model = torch.nn.parallel.DistributedDataParallel._get_active_ddp_module()
+    return model and model.process_group
 
 
 def keep_if_captured(*tensors: Tensor) -> None:

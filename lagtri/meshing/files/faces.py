@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..inputs import Ints, as_array, as_points
+from ..inputs import Ints, as_array, as_points, check_fixed
 from ..mesh import Mesh
 from .cells import split_cells
 from .contents import Block, polygon_blocks
@@ -17,6 +17,7 @@ def from_faces(points: ArrayLike, faces: ArrayLike) -> Mesh:
         faces: [t, k], the nodes round each face, counted from 0. A face with fewer than k corners is padded
             with a negative number, NaN, a mask or its last node.
     """
+    check_fixed(points, "points")
     nodes, table = as_points(points, "points", item="node"), as_array(faces)
     if nodes.shape[1] != 2 or table.ndim != 2 or not table.size:
         raise ValueError(

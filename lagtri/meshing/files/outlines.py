@@ -9,12 +9,14 @@ from typing import Any
 lazy import shapely
 
 from ..._files import FilePath
+from ..._interrupts import stoppable
 from ..._warn import warn
 from ..region import as_region, single_parts
 from . import formats
 from .errors import naming_faults
 
 
+@stoppable
 def read_polygon(path: FilePath) -> Any:
     """The union of the polygons in a GeoJSON or WKT file, as a shapely geometry.
 

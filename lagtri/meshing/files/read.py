@@ -9,6 +9,7 @@ import numpy as np
 lazy from trimesh import Trimesh
 
 from ..._files import FilePath
+from ..._interrupts import stoppable
 from ..._warn import warn
 from ..duplicates import number_rows
 from ..inputs import Floats, Ints, as_floats, as_points, bounding_box, check_choice
@@ -51,6 +52,7 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
     return read_whole(Path(path), n_nodes, with_fields=False)[0]
 
 
+@stoppable
 def read_whole(file: Path, n_nodes: int | None, with_fields: bool) -> tuple[Mesh, Fields]:
     """The mesh, and the fields that fit it. All else that the file holds is named in their `unread`."""
     with _reading(file):
@@ -68,6 +70,7 @@ def read_whole(file: Path, n_nodes: int | None, with_fields: bool) -> tuple[Mesh
         return _filled(simplices, n_nodes), Fields(unread=lost + fields.unread)
 
 
+@stoppable
 def read_values(path: FilePath, on: Literal["nodes", "cells", "steps"] = "nodes") -> dict[str, np.ndarray]:
     """A mesh file's fields by name, for the mesh that `read` gives. A missing value is NaN.
 

@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._files import FilePath, write_atomically
+from ..._interrupts import stoppable
 from ..inputs import as_array, as_floats
 from ..mesh import Mesh, check_mesh, edge_lengths
 from ..surface import positive_cells, to_trimesh
@@ -66,6 +67,7 @@ def _named(values: Values, count: int, item: str) -> dict[str, np.ndarray]:
     return fields
 
 
+@stoppable
 def _volume_bytes(mesh: Mesh, ending: str, fields: Fields) -> bytes:
     if ending == formats.ARRAYS:
         return npz_bytes(mesh, fields)
@@ -76,6 +78,7 @@ def _volume_bytes(mesh: Mesh, ending: str, fields: Fields) -> bytes:
     return gmsh_bytes(points, cells, fields) if ending == ".msh" else vtk_bytes(points, cells, fields, ending)
 
 
+@stoppable
 def _surface_bytes(mesh: Mesh, ending: str, values: ArrayLike | None) -> bytes:
     surface = to_trimesh(mesh, values)
     if ending in (".obj", ".off"):

@@ -1,7 +1,6 @@
 """The explorer's controls, and what the mouse does."""
 
 import itertools
-import warnings
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
@@ -17,6 +16,7 @@ lazy from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 
 from ... import datasets
 from ..._files import FilePath
+from ..._warn import warn
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh
 from ...meshing.inputs import Floats
@@ -332,10 +332,9 @@ def explore(
     figure.canvas.toolbar_position = "right"
     explorer = Explorer(figure, state, out)
     if show and not can_interact():
-        warnings.warn(
+        warn(
             "the explorer is a still picture here. In Jupyter, install ipympl and run %matplotlib widget "
             "first; elsewhere it needs a display and a GUI toolkit, such as Tk or Qt",
-            stacklevel=2,
         )
     elif show and not plt.isinteractive():
         plt.show()
