@@ -20,10 +20,12 @@ def in_days(data: Any) -> tuple[Any, Kinds]:
         isinstance(data, np.ndarray) and data.dtype.kind in "mMO" and data.ndim in (1, 2)
     ):
         frame = pd.DataFrame(data) if data.ndim == 1 or isinstance(data, np.ndarray) else data
-    elif isinstance(data, list) and np.ndim(data[:1]) in (1, 2) and np.asarray(data[:1]).dtype.kind in "mMO":
-        return in_days(np.array(data))
+    elif isinstance(data, list | tuple) and np.asarray(data[:1]).dtype.kind in "mMO":
+        return in_days(np.array(data, object))
     else:
         return data, {}
+    is_category = [isinstance(dtype, pd.CategoricalDtype) for dtype in frame.dtypes]
+    frame = frame.astype(dict.fromkeys(frame.columns[is_category], object)) if any(is_category) else frame
     others = (at for at, dtype in enumerate(frame.dtypes) if dtype.kind not in "biuf")
     kinds = {at: kind for at in others if (kind := _KINDS.get(pd.api.types.infer_dtype(frame.iloc[:, at])))}
     if not kinds:

@@ -35,6 +35,7 @@ def read(tmp_path, content, name="table.csv", every_row=False, **spelling):
         'id,"site\nname",x,depth,note\n7,8,1.5,-1200,\n9,9,2,30.25,\n',
         'x,depth,"z\n(m)"\n1.5,-1200,3\n2,30.25,6\n',
         "x,depth,note\n1.5,-1200\n2,30.25,wet\n",
+        "depth;x\n-1 200;1,5\n30,25;2\n",
         "x,depth\r1.5,-1200\r2,30.25\r",
         "site,x,depth\nLéon,1.5,-1200\nÅs,2,30.25\n".encode("cp1252"),
         pytest.param("title\n" * 200 + "x,depth\n1.5,-1200\n2,30.25\n", id="long title"),
@@ -72,12 +73,25 @@ def test_units_between_spaces(tmp_path):
         "1,5 5,0 -1200\n0 1 2\n",
         "1.5, a, -1200\n0, b, 2\n",
         "id,2,0\n7,-1200,1.5\n8,2,0\n",
-        "0,1,2\n1.5,5,-1200\n0,1,2\n",
+        "1.5,5,-1200,a,b,c,d\n0,1,2,e,f,g,h\n",
+        "1.5,<0.1,-1200\n0,1,2\n",
     ],
 )
 def test_columns_without_names_are_numbered(tmp_path, text):
     (path := tmp_path / "a.xyz").write_text(text)
     assert read_columns(path, ["0", "2"]).to_numpy().tolist() == [[1.5, -1200], [0, 2]]
+
+
+@pytest.mark.parametrize("header", ["0,1,2", "0,2,4", ",2,4"])
+def test_numbers_that_name_the_wanted_columns_are_said_to_be_the_header(tmp_path, header):
+    (path := tmp_path / "a.csv").write_text(f"{header}\n7,8.5,9.5\n")
+    with pytest.warns(UserWarning, match="took line 1 for the header"):
+        assert read_columns(path, ["2"]).iat[0, 0] == (9.5 if header == "0,1,2" else 8.5)
+
+
+@pytest.mark.parametrize("text", ["0,1\nNA,NA\n2,3\n4,5", "NA,NA\n0,1\n2,3\n4,5", "0,1\n3,4,\n5,6\n7,8"])
+def test_a_table_without_names_keeps_its_first_rows(tmp_path, text):
+    assert len(read(tmp_path, text, every_row=True)) == 4
 
 
 def test_a_table_without_names_is_taken_in_order_only_for_predictions(tmp_path):
@@ -106,10 +120,18 @@ def test_no_row_is_dropped_for_its_numbers(tmp_path, base):
 
 def test_rows_that_are_labelled_as_totals_are_named_and_left_out(tmp_path):
     rows = "site,x,depth\n" + "".join(f"s{k},{k},1\n" for k in range(8))
-    for end in ("TOTAL:,28,8", ",Sum,8", "Grand Total,28,8\nMean,3.5,1", "East Total,1,1\nTotal,,\n\n"):
+    for end in (
+        "TOTAL:,28,8",
+        ",Sum,8",
+        "Grand Total,28,8\nMean,3.5,1",
+        "East Total,1,1\nTotal,,\n\n",
+        "Total 2024,28,8",
+        "Subtotal,1,1",
+    ):
         with pytest.warns(UserWarning, match="left out as a total: line 10"):
             assert read(tmp_path, rows + end)["x"].tolist() == [*range(8)]
-    assert_array_equal(read(tmp_path, rows + ",Sum,8", every_row=True).iloc[-2:], [[7, 1], [np.nan] * 2])
+    assert_array_equal(read(tmp_path, rows + ",Sum,8", every_row=True).iloc[-2:], [[7, 1], [np.nan, 8]])
+    assert len(read(tmp_path, rows + "average,9,1")) == 9  # a rating
     assert len(read(tmp_path, rows.replace("s2", "Total") + "Total,9,1")) == 9  # a brand of fuel
 
 
@@ -124,6 +146,9 @@ def test_rows_that_are_labelled_as_totals_are_named_and_left_out(tmp_path):
         (["1.3.2024 0:00", "13.3.2024 6:30"], {}),
         (["1-Mar-24 00:00", "13-Mar-24 06:30"], {}),
         (["Mar 1 2024 00:00", "Mar 13 2024 06:30"], {}),
+        (["3/1/2024", "3/13/2024 6:30"], {}),
+        (["March 2024", "Mar 13, 2024 6:30 am"], {}),
+        (["2024-03-01 00:00:00 UTC", "2024-03-13 06:30:00 UTC"], {}),
         (["01/03/2024"], {"day_first": True}),
         (["03/01/2024"], {"day_first": False}),
     ],
@@ -132,6 +157,13 @@ def test_dates(tmp_path, cells, options):
     dates = read(tmp_path, "x;depth\nNA;0\n" + "".join(f"{cell};1,5\n" for cell in cells), **options)["x"]
     expected = [pd.NaT, pd.Timestamp(2024, 3, 1), pd.Timestamp(2024, 3, 13, 6, 30)]
     assert dates.dt.tz_localize(None).tolist() == expected[: len(dates)]
+
+
+def test_three_decimals_are_no_thousands_beside_dates_or_in_a_workbook(tmp_path):
+    assert read(tmp_path, "x,depth\n2024-01-01,1.125\n").iat[0, 1] == 1.125
+    pd.DataFrame({"x": [1.125], "depth": ["2,5"]}).to_excel(tmp_path / "a.xlsx", index=False)
+    with pytest.raises(ValueError, match="is not a number"):
+        read_columns(tmp_path / "a.xlsx", ["x", "depth"])
 
 
 def test_a_workbook(tmp_path):
@@ -198,6 +230,7 @@ def test_the_decimal_option_settles_doubt(tmp_path):
         ("x,depth,z\n1,250.5,3\n4,2", "line 3 has 2 of 3 cells"),
         ('"x"\t"depth"\t"z"\n"1"\t10\t20\tNA\n', "line 2 has more cells"),
         ("x,depth\n1,m\n1,2\n", "'m' in line 2"),
+        ("x,depth\n24-01-15,1\n", "more than one order"),
         ("x,depth\n01/02/2024,1\n", "pass --day-first or --month-first"),
         ("x,depth\n2024-02-01,1\n2024-02-30,1\n", "'2024-02-30' in line 3, column 'x' is no date"),
         ("x,dépth\n1,2\n".encode("cp1252"), "not UTF-8"),

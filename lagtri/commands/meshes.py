@@ -8,7 +8,7 @@ import numpy as np
 from .. import meshing
 from .._columns import unused_name
 from .._dates import in_days
-from ..meshing.cell_search import find_cells
+from ..meshing.duplicates import number_rows
 from ..meshing.files import formats
 from ..meshing.files.contents import Fields
 from ..meshing.files.read import read_whole
@@ -55,9 +55,18 @@ def _first_mesh(
 def _refined(mesh: meshing.Mesh, fields: Fields) -> tuple[meshing.Mesh, Fields]:
     fine = meshing.refine(mesh)
     nodal = {name: fine.history.transfer(values) for name, values in fields.nodes.items()}
-    parents = find_cells(mesh, fine.points[fine.simplices].mean(axis=1))[0] if fields.cells else None
+    parents = _parents(mesh, fine) if fields.cells else None
     cellwise = {name: values[parents] for name, values in fields.cells.items()}
     return fine, Fields(nodal, cellwise, fields.times, fields.unread)
+
+
+def _parents(mesh: meshing.Mesh, fine: meshing.RefinedMesh) -> np.ndarray:
+    """The old cell [t] of each new one: it has the ends of the edges that the new one's nodes lie on."""
+    ends = np.vstack([np.arange(mesh.n_nodes).repeat(2).reshape(-1, 2), fine.history.parents])
+    ends = np.sort(ends[fine.simplices].reshape(fine.n_cells, -1))
+    corners = ends[np.diff(ends, prepend=-1) > 0].reshape(fine.n_cells, -1)
+    number, first = number_rows(np.vstack([np.sort(mesh.simplices), corners]))
+    return first[number[mesh.n_cells :]]
 
 
 def _step_by_step(arrays: dict[str, np.ndarray], fields: Fields) -> dict[str, np.ndarray]:

@@ -50,10 +50,12 @@ def write_predictions(
     if clash := set(names) & set(x):
         raise ValueError(f"the input column {clash.pop()!r} has the name of an output: rename it")
     is_matrix = out.suffix.lower() == ".npy"
-    kept = x if table is None or is_matrix else table.around(x)
+    kept = (
+        x if table is None or is_matrix else table.around(x, as_text=out.suffix.lower() in (".csv", ".tsv"))
+    )
     for name in set(names) & set(kept):
         kept = kept.rename(columns={name: (new := unused_name(name, [*kept, *names]))})
         say(f"the table's own column {name!r} is now {new!r}")
     write_table(pd.concat([kept, pd.DataFrame(values, x.index, names)], axis=1), out)
-    lost = is_matrix and table is not None and len(table.names) > x.shape[1]
+    lost = table is not None and sum(map(bool, table.names)) > kept.shape[1]
     say(f"wrote {len(x):,} rows to {out}" + ", without the table's other columns" * lost)

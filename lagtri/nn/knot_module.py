@@ -27,7 +27,7 @@ class KnotModule(nn.Module):
 
     knot_stretch: nn.Parameter | None
     knots_are_set: Tensor  # a buffer, so that it reaches other ranks and checkpoints
-    _is_placing = False
+    _is_placing, _first_rows = False, FirstRows()
 
     def __init__(
         self,
@@ -61,7 +61,7 @@ class KnotModule(nn.Module):
         enlist(self)
 
     def _is_learning(self) -> bool:
-        return self.training and torch.is_grad_enabled()
+        return self.training
 
     def _stop_placing(self) -> None:
         self._is_placing, self._first_rows = False, FirstRows()
@@ -156,10 +156,9 @@ class KnotModule(nn.Module):
             )
         check_device(x, knots, "the knots")
         rows = as_rows(x, self.in_features)
-        if self._is_placing:
-            if is_new and self.outside == "nearest" and self._is_learning():
-                knots = knots_for(self, rows)
-        elif is_new and is_looking(self, rows):
+        if is_new and self._is_placing and self.outside == "nearest" and self._is_learning():
+            knots = knots_for(self, rows)
+        elif is_new and is_looking(self, rows, in_any_mode=self._is_placing and not self._first_rows.count):
             look_at(self, rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
         # DistributedDataParallel rewrites the buffer in a second forward pass, which autograd would refuse.
         knots = self._stretched(knots.clone() if is_distributed() else knots)

@@ -11,11 +11,11 @@ from ..kernels.ops.register import is_plain
 _LEAST_ROWS = 16
 
 
-def is_looking(layer: Any, rows: Tensor) -> bool:
+def is_looking(layer: Any, rows: Tensor, in_any_mode: bool = False) -> bool:
     """Only at the first rows, since looking at the values waits for the GPU."""
     if torch.compiler.is_compiling() or "_has_looked" in vars(layer):
         return False
-    return layer.training and layer.outside == "nearest" and is_plain(rows)
+    return (layer.training or in_any_mode) and layer.outside == "nearest" and is_plain(rows)
 
 
 def look_at(layer: Any, rows: Tensor, low: Any, high: Any, remedy: str) -> None:

@@ -96,6 +96,9 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.additive = additive
         self.verbose = verbose
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__({"time_columns_": {}} | state if "terms_" in state else state)
+
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True

@@ -33,6 +33,9 @@ class BinarySource:
     def values(self, positions: list[int], spelling: Spelling) -> pd.DataFrame:
         return self.as_written(positions)
 
+    def points_may_group(self, positions: list[int]) -> bool:
+        return True
+
 
 class ParquetSource(BinarySource):
     def __init__(self, path: Path) -> None:

@@ -1,22 +1,23 @@
 """Numbers and dates as people write them."""
 
 import re
-import warnings
 from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
 MISSING: tuple[str, ...] = ("", "-", "--", "?", ".", "na", "n/a", "#n/a", "nan", "nat", "null", "none")
 MISSING += ("-nan", "<na>", "#na", "1.#ind", "-1.#ind", "1.#qnan", "-1.#qnan")  # as programs print it
 _OTHER_MARK = {".": ",", ",": "."}
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_VALUE = r"[-+\u2212]?(?:[.,]?\d(?:[\d.,:/eE+-]|[ '\u00a0\u202f\u2019]\d{3}(?!\d))*|(?i:inf|true|false))"
 _DATE = re.compile(
     rf"(?i)\d{{4}}[-/]\d\d?(?!\d)|\d{{4}}\.\d\d?\.\d\d?(?!\d)|\d\d?([-/.])\d\d?\1\d\d(?:\d\d)?(?!\d)|\d{{8}}T\d"
     rf"|(?:\d\d?[- ])?{_MONTH}[-., ]+\d"
 )
+_SHORT_DATE = re.compile(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3})\1(\d+)(.*)")
+_MOST_LAYOUTS = 4  # in one column, as when midnight has no time
 
 
 class Spelling(NamedTuple):
@@ -28,17 +29,19 @@ class Spelling(NamedTuple):
 
 def is_value(cell: str) -> bool:
     """Whether a cell looks like a number or a date."""
-    return bool(re.fullmatch(r"[-+\u2212]?[.,]?\d[\d.,:/eE+-]*|(?i:true|false)", cell) or _DATE.match(cell))
+    return bool(re.fullmatch(_VALUE, cell) or _DATE.match(cell))
 
 
-def parse_cells(cells: pd.DataFrame, spelling: Spelling) -> pd.DataFrame:
-    """Columns of text as float64 or as dates."""
+def parse_cells(cells: pd.DataFrame, spelling: Spelling, points_may_group: bool) -> pd.DataFrame:
+    """Columns of text as float64 or as dates. Unless points may group, only a comma casts doubt on 1.200."""
     text = cells.apply(lambda column: column.fillna("").str.strip())
     text = text.mask(text.apply(lambda column: column.str.lower()).isin(MISSING))
     dated = [name for name in text if _DATE.match(next(iter(text[name].dropna()[:1]), ""))]
     parsed = {name: _parse_dates(text[[name]], spelling.day_first) for name in dated}
     if len(dated) < text.shape[1]:
-        parsed |= _parse_numbers(text.drop(columns=dated), spelling.decimal).items()
+        numbers = text.drop(columns=dated)
+        is_open = points_may_group or any(column.str.contains(",").any() for _, column in numbers.items())
+        parsed |= _parse_numbers(numbers, spelling.decimal or (None if is_open else ".")).items()
     return pd.DataFrame(parsed)[cells.columns]
 
 
@@ -74,27 +77,27 @@ def _parse_dates(cells: pd.DataFrame, day_first: bool | None) -> pd.Series:
     first = column.dropna().iloc[0]
     if re.match(r"\d\d?\.", first) and day_first is None:  # no country writes month.day.year
         day_first = True
-    orders = (True, False) if day_first is None else (day_first,)
-    layouts = {"ISO8601"} if first[:4].isdigit() else {_layout(first, order) for order in orders}
-    readings = [_read_dates(column, layout) for layout in sorted(filter(None, layouts))] or [
-        column[:0].reindex_like(column)
-    ]
+    orders = ["dmy", "mdy"] if day_first is None else ["dmy" if day_first else "mdy"]
+    if day_first is None and re.match(r"\d\d-\d\d-\d\d(?!\d)", first):
+        orders.append("ymd")
+    readings = [_read_dates(column, order) for order in orders[: None if _SHORT_DATE.match(first) else 1]]
     best, *others = sorted(readings, key=lambda dates: dates.isna().sum())
-    refuse_cells((column.notna() & best.isna()).to_frame(), cells, f"is no date of the form of {first!r}")
+    refuse_cells(
+        (column.notna() & best.isna()).to_frame(), cells, "is no date that lagtri knows: write 2024-12-31"
+    )
     for other in (other for other in others if other.count() == best.count()):
-        doubt = "could have its day or its month first: pass --day-first or --month-first"
+        doubt = "could be read in more than one order: pass --day-first or --month-first, or write 2024-12-31"
         refuse_cells((column.notna() & (best != other)).to_frame(), cells, doubt)
     return best
 
 
-def _layout(date: str, day_first: bool) -> str | None:
+def _layout(date: str, order: str) -> str | None:
     """pandas guesses neither a year of two digits nor, for one date, the order that it is told."""
-    if match := re.fullmatch(r"\d\d?([-/. ])(\d\d?|[A-Za-z]{3})\1(\d+)(.*)", date):
+    if match := _SHORT_DATE.match(date):
         mark, middle, year, time = match.groups()
-        fields = ("%d", "%b") if middle.isalpha() else ("%d", "%m") if day_first else ("%m", "%d")
-        return mark.join([*fields, "%y" if len(year) == 2 else "%Y"]) + _clock(time)
-    with warnings.catch_warnings(action="ignore"):
-        return guess_datetime_format(date)
+        codes = {"d": "%d", "m": "%b" if middle.isalpha() else "%m", "y": "%y" if len(year) == 2 else "%Y"}
+        return mark.join(codes[part] for part in ("dmy" if middle.isalpha() else order)) + _clock(time)
+    return "ISO8601" if re.match(r"\d{4}.?\d", date) else None
 
 
 def _clock(time: str) -> str:
@@ -111,10 +114,24 @@ def _clock(time: str) -> str:
     return time
 
 
-def _read_dates(column: pd.Series, layout: str) -> pd.Series:
+def _read_dates(column: pd.Series, order: str) -> pd.Series:
+    """NaT where a cell is no date in that order."""
+    parts, rest = [], column.dropna()
+    for _ in range(_MOST_LAYOUTS):
+        if rest.empty or (layout := _layout(rest.iloc[0], order)) is None:
+            break
+        parts.append(_to_dates(rest, layout).dropna())
+        rest = rest.drop(parts[-1].index)
+    # With the year first, or in full after a month's name, pandas' slow and lenient way cannot go wrong.
+    parts.append(_to_dates(rest[rest.str.contains(rf"(?i)^\d{{4}}\D\d|{_MONTH}.*\d{{4}}")], "mixed"))
+    if any(part.dt.tz for part in parts):
+        parts = [pd.to_datetime(part, utc=True) for part in parts]
+    return pd.concat(parts).reindex(column.index)
+
+
+def _to_dates(column: pd.Series, layout: str) -> pd.Series:
     with suppress(ValueError):  # the zones differ, as they do across a change to summer time
-        if (dates := pd.to_datetime(column, format=layout, errors="coerce")).dt.tz is None:
-            return dates
+        return pd.to_datetime(column, format=layout, errors="coerce")
     return pd.to_datetime(column, format=layout, errors="coerce", utc=True)
 
 

@@ -2,9 +2,10 @@
 
 import csv
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice, pairwise, takewhile
+from itertools import islice, pairwise, takewhile
 from typing import NamedTuple
 
+from .._warn import warn
 from .cells import MISSING, is_value
 from .names import name_key, numbered, rejoined
 
@@ -22,10 +23,11 @@ class Header(NamedTuple):
 
 def find_header(lines: list[str], wanted: Sequence[str], separators: Sequence[str]) -> Header | None:
     """The first line that holds all wanted names, or else the table's own header, or else the closest."""
-    own, closest, closest_rank = _own_header(lines, separators), None, (0.0, 0)
-    # In a table without a header, a row such as 0 1 2 must not pass for the names of those columns.
-    if own and all(map(str.isdecimal, wanted)) and (own.is_written or set(wanted) <= set(own.names)):
+    are_places = all(map(str.isdecimal, wanted))
+    own = _own_header(lines, separators, list(map(int, wanted)) if are_places else [])
+    if own and are_places:
         return own
+    closest, closest_rank = None, (0.0, 0)
     for header in _candidates(lines, separators):
         keys, is_spaced = set(map(name_key, rejoined(wanted, header.names))), header.separator == " "
         found = keys & set(map(name_key, header.names))
@@ -37,7 +39,7 @@ def find_header(lines: list[str], wanted: Sequence[str], separators: Sequence[st
         rank = 0.5 if found == keys else len(found), len(header.names) * (not is_spaced)
         if rank > closest_rank:
             closest, closest_rank = header, rank
-    return closest if closest_rank[0] and not all(map(is_value, wanted)) else own or closest
+    return closest if closest_rank[0] else own or closest
 
 
 def unit_rows(lines: list[str], header: Header, wanted: list[int]) -> list[tuple[int, list[str]]]:
@@ -98,29 +100,66 @@ def _share_of_values(cells: list[str]) -> float:
 def _best_split(line: str, separators: Sequence[str]) -> tuple[str, list[str]]:
     """The separator that shows the most values. A comma loses a tie, as it may be a decimal mark."""
     splits = {mark: _split([line], mark)[0] for mark in separators}
-    mark = max(
-        splits, key=lambda mark: (_share_of_values(splits[mark]), len(splits[mark]) > 1, mark in ";\t|")
-    )
+
+    def merit(mark: str) -> tuple[float, ...]:
+        cells = splits[mark]
+        return sum(map(is_value, cells)), _share_of_values(cells), len(cells) > 1, mark in ";\t|"
+
+    mark = max(splits, key=merit)
     return mark if len(splits[mark]) > 1 else "\t", splits[mark]
 
 
-def _own_header(lines: list[str], separators: Sequence[str]) -> Header | None:
-    """The line of words above the first row of values, or else numbered columns."""
-    filled = (above for above, line in enumerate(lines) if line.strip(" \t\n,;|") and line.lstrip()[0] != "#")
-    rows = ((above, *_best_split(lines[above], separators)) for above in filled)
-    for (above, mark, cells), below in pairwise(chain(rows, [None])):  # type: ignore[misc]
-        following = cells if below is None else below[2]
-        if min(map(_share_of_values, (cells, following))) < 0.5 or len(cells) != len(following):
-            continue
-        if any(
-            is_value(next_cell) and _is_word(cell) for cell, next_cell in zip(cells, following, strict=True)
+def _first_row(
+    lines: list[str], separators: Sequence[str], places: list[int]
+) -> tuple[int, str, list[str]] | None:
+    """The lines above it, its separator and its cells. It has values at the places, or else mostly values."""
+    filled = [at for at, line in enumerate(lines) if line.strip(" \t\n,;|") and line.lstrip()[0] != "#"]
+    for number, at in enumerate(filled):
+        mark, cells = _best_split(lines[at], separators)
+        if places:
+            chosen = [cells[place] for place in places if place < len(cells)]
+            if len(chosen) < len(places) or any(map(_is_word, chosen)) or not any(map(is_value, cells)):
+                continue
+        else:
+            below = _best_split(lines[filled[min(number + 1, len(filled) - 1)]], separators)[1]
+            is_heading = any(map(_is_word, cells)) and not any(map(_is_word, below))  # "site,2019,2020"
+            if (
+                _share_of_values(cells) < 0.5
+                or is_heading
+                or (len(cells) == 1 < len(below))
+                or (any(map(_is_word, cells)) and (len(cells) != len(below) or _share_of_values(below) < 0.5))
+            ):
+                continue
+        # Rows of missing values above it are rows too.
+        while (
+            number
+            and not any(map(_is_word, row := _split([lines[filled[number - 1]]], mark)[0]))
+            and len(row) == len(cells)
         ):
-            continue  # a header such as "site,2019,2020"
-        for header in _candidates(lines[:above], [mark]):
-            is_near = _first_row_of_values(lines, header) == above + 1
-            if is_near and len(header.names) == len(cells) and any(map(_is_word, header.names)):
-                return header
-        if [cell for cell in cells if cell] == numbered(len(cells) - (not cells[0])):  # pandas' default names
-            return Header(above + 1, mark, cells)
-        return Header(above, mark, numbered(len(cells)), is_written=False)
+            number -= 1
+        return filled[number], mark, cells
     return None
+
+
+def _own_header(lines: list[str], separators: Sequence[str], places: list[int]) -> Header | None:
+    """The line of words above the first row of values, or else numbered columns."""
+    if (first := _first_row(lines, separators, places)) is None:
+        return None
+    above, mark, cells = first
+    for header in _candidates(lines[:above], [mark]):
+        is_near = _first_row_of_values(lines, header) == above + 1
+        if (
+            is_near
+            and len(header.names) == len(cells)
+            and 2 * sum(map(bool, header.names)) > len(cells)
+            and any(map(_is_word, header.names))
+        ):
+            return header
+    numbers = [int(cell) for cell in cells if cell.isdecimal()]
+    is_rising = len(numbers) == sum(map(is_value, cells)) and all(a < b for a, b in pairwise(numbers))
+    if (
+        places and is_rising and set(places) <= set(numbers)
+    ):  # as pandas names columns, or as depths or hours do
+        warn(f"took line {above + 1} for the header. If it is a row, add a line of names above it")
+        return Header(above + 1, mark, cells)
+    return Header(above, mark, numbered(len(cells)), is_written=False)

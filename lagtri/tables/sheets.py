@@ -23,7 +23,7 @@ def sheet_source(path: Path, wanted: Sequence[str], every_row: bool) -> TextSour
     sources = {}
     for name, sheet in sheets.items():
         with suppress(ValueError):  # the sheet holds no table
-            text = sheet.to_csv(header=False, index=False, lineterminator="\n")
+            text = sheet.map(_beyond_doubt).to_csv(header=False, index=False, lineterminator="\n")
             sources[name] = TextSource(text, wanted, every_row, separators=[","])
     if not sources:
         raise ValueError("found no table in any sheet")
@@ -37,3 +37,8 @@ def sheet_source(path: Path, wanted: Sequence[str], every_row: bool) -> TextSour
     source = sources[chosen]
     source.where = f"In the sheet {chosen!r}, {source.where.lower()}"
     return source
+
+
+def _beyond_doubt(cell: object) -> object:
+    """As text, the number 1.125 could pass for 1125 beside cells with decimal commas, and 1.1250 cannot."""
+    return f"{cell}0" if isinstance(cell, float) and str(cell)[-4:-3] == "." else str(cell)

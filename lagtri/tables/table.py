@@ -16,6 +16,8 @@ from .text import TextSource, read_text
 
 _BINARY = {".parquet": ParquetSource, ".pq": ParquetSource, ".npy": NumpySource, ".npz": NumpySource}
 _AS_IT_SHOWS = Spelling()
+# Identifiers such as 007 and 12E3 are none, nor are those too long for float64.
+_PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]\d\d?)?"
 
 
 class Table:
@@ -67,7 +69,9 @@ class Table:
             cells = self._source.values(positions, self._spelling)
             cells.columns = [self.names[at] for at in positions]
             if texts := [name for name in cells if cells[name].dtype.kind not in "biufmM"]:
-                cells[texts] = parse_cells(cells[texts].astype("str"), self._spelling)
+                cells[texts] = parse_cells(
+                    cells[texts].astype("str"), self._spelling, self._source.points_may_group(positions)
+                )
             cells = cells.astype({name: np.float64 for name in cells if cells[name].dtype.kind not in "mM"})
             numbers = cells.select_dtypes(np.float64)
             refuse_cells(np.isinf(numbers), numbers, "is not a finite number")
@@ -81,17 +85,31 @@ class Table:
     def _as_written(self, positions: list[int]) -> pd.DataFrame:
         return self._source.as_written(positions).set_axis([self.names[at] for at in positions], axis=1)
 
-    def around(self, columns: pd.DataFrame) -> pd.DataFrame:
-        """What `read` gave, with the other columns as they are written, in the file's order."""
+    def around(self, columns: pd.DataFrame, as_text: bool) -> pd.DataFrame:
+        """What `read` gave, with the other columns as they are written, in the file's order.
+
+        Unless they go to a file `as_text`, a text's columns of plain numbers become numbers.
+        """
         own = self._positions(list(columns))
         others = [at for at in range(len(self.names)) if at not in own]
         if isinstance(self._source, NumpySource):  # other arrays need be no columns of the same table
             others = [at for at in others if len(self._source.arrays[at]) == len(columns)]
-        if not others:
-            return columns.iloc[:, np.argsort(own)]
         with self._naming_faults():
-            whole = pd.concat([columns, self._as_written(others)], axis=1).iloc[:, np.argsort(own + others)]
+            if as_text and isinstance(self._source, TextSource) and self._source.labels_within(own):
+                whole = self._as_written(sorted(own + others))
+            elif others:
+                rest = self._as_written(others)
+                rest = (
+                    rest if as_text or not isinstance(self._source, TextSource) else rest.apply(_as_numbers)
+                )
+                whole = pd.concat([columns, rest], axis=1).iloc[:, np.argsort(own + others)]
+            else:
+                whole = columns.iloc[:, np.argsort(own)]
         return whole.loc[:, (whole.columns != "") | whole.notna().any().to_numpy()]
+
+
+def _as_numbers(texts: pd.Series) -> pd.Series:
+    return pd.to_numeric(texts) if texts.dropna().str.fullmatch(_PLAIN_NUMBER).all() else texts
 
 
 def read_columns(

@@ -76,9 +76,18 @@ class TextSource:
             positions
         )
         cells = self._rows_of(cells) if is_plain and spelling.decimal != "," else self.as_written(positions)
-        if totals := [self._lines[row] for row in self._totals if self._every_row]:
-            cells = cells.mask(np.broadcast_to(cells.index.isin(totals)[:, None], cells.shape))
+        if self._every_row and self._totals:  # a label may stand in a column of numbers
+            cells = cells.mask(cells.isin(set(self._totals.values())))
         return cells
+
+    def labels_within(self, positions: list[int]) -> bool:
+        """Whether a total's label stands in those columns, where `values` has NaN for it."""
+        return bool(
+            self._cells.loc[list(self._totals), positions].isin(set(self._totals.values())).any(axis=None)
+        )
+
+    def points_may_group(self, positions: list[int]) -> bool:
+        return self.separator == ";" or self._points_may_group(positions)
 
     def as_written(self, positions: list[int]) -> pd.DataFrame:
         return self._rows_of(self._parse(dtype=dict.fromkeys(positions, "str"), na_values=[""])[positions])
@@ -130,7 +139,11 @@ class TextSource:
 
     @cached_property
     def _totals(self) -> dict[int, str]:
-        return labelled_totals(self._texts[self._cells.notna().any(axis=1)]) if self._texts.shape[1] else {}
+        return (
+            labelled_totals(self._texts[self._cells.notna().any(axis=1)])
+            if self._texts.size and self._cells.notna().any(axis=None)
+            else {}
+        )
 
     def _count_in_cells(self, character: str) -> pd.Series:
         counts = (

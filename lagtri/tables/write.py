@@ -13,7 +13,6 @@ from .._dates import in_days
 from .._files import write_atomically
 
 ENDINGS = ".csv", ".tsv", ".parquet", ".npy", ".npz"
-_PLAIN_NUMBER = r"-?(?:0|[1-9]\d{0,14})(?:\.\d+)?(?:[eE][-+]?\d+)?"  # not 007, nor too long for float64
 
 
 def table_format(path: Path) -> str:
@@ -28,9 +27,9 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     if ending == ".npy":
         np.save(content, in_days(table)[0].to_numpy(np.float64), allow_pickle=False)
     elif ending == ".parquet":
-        _typed(table).to_parquet(content, index=False)
+        _distinct(table).to_parquet(content, index=False)
     elif ending == ".npz":
-        columns = {name: _as_array(column) for name, column in _typed(table).items()}
+        columns = {name: _as_array(column) for name, column in _distinct(table).items()}
         np.savez(
             content, table=np.rec.fromarrays(list(columns.values()), names=list(columns)), allow_pickle=False
         )
@@ -39,15 +38,21 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     write_atomically(path, content.getvalue())
 
 
-def _typed(table: pd.DataFrame) -> pd.DataFrame:
-    """With distinct names, and numbers for the columns of text that hold nothing else."""
-    columns: dict[str, pd.Series] = {}
-    for name, column in table.items():
-        is_numbers = (
-            isinstance(column.dtype, pd.StringDtype) and column.dropna().str.fullmatch(_PLAIN_NUMBER).all()
+def _distinct(table: pd.DataFrame) -> pd.DataFrame:
+    """With a name of its own for each column."""
+    names: dict[str, None] = {}
+    for name in table.columns:
+        names[unused_name(name or "unnamed", names)] = None
+    return table.set_axis(list(names), axis=1)
+
+
+def _as_text(column: pd.Series) -> pd.Series:
+    """Lists and bytes, which Parquet can hold, are written out in full."""
+    if column.dtype == object:
+        column = column.map(
+            lambda cell: str(cell.tolist() if isinstance(cell, np.ndarray) else cell), "ignore"
         )
-        columns[unused_name(name or "unnamed", columns)] = pd.to_numeric(column) if is_numbers else column
-    return pd.DataFrame(columns)
+    return column.astype("str")
 
 
 def _as_array(column: pd.Series) -> np.ndarray:
@@ -55,7 +60,7 @@ def _as_array(column: pd.Series) -> np.ndarray:
     array = (
         column.dt.tz_convert(None) if isinstance(column.dtype, pd.DatetimeTZDtype) else column
     ).to_numpy()
-    return column.astype("str").fillna("").to_numpy(str) if array.dtype == object else array
+    return _as_text(column).fillna("").to_numpy(str) if array.dtype == object else array
 
 
 def _inert(texts: pd.Series) -> pd.Series:
@@ -69,7 +74,7 @@ def _write_text(table: pd.DataFrame, content: io.BytesIO, separator: str) -> Non
     names = _inert(table.columns.to_series().astype("str"))
     pd.DataFrame(columns=names).to_csv(content, sep=separator, index=False, lineterminator="\n")
     columns = [
-        pa.array(column if column.dtype.kind in "biuf" else _inert(column.astype("str")), from_pandas=True)
+        pa.array(column if column.dtype.kind in "biuf" else _inert(_as_text(column)), from_pandas=True)
         for _, column in table.items()
     ]
     texts = (

@@ -106,9 +106,15 @@ def plot_slice(
     for name, value in (at or {}).items():
         column = number_of(name, function.names, function.dim, "input")
         low, high = function.bounds[:, column]
-        if not low <= in_days([value])[0][0] <= high:
-            raise ValueError(f"the fit covers {function.names[column]} from {low} to {high}, not {value}")
-        centre[column] = in_days([value])[0][0]
+        is_date = function.times[column] == DATE
+        centre[column] = in_days([np.datetime64(value) if is_date and isinstance(value, str) else value])[0][
+            0
+        ]
+        if not low <= centre[column] <= high:
+            ends = [f"{num2date(end):%Y-%m-%d %H:%M}" if is_date else end for end in (low, high)]
+            raise ValueError(
+                f"the fit covers {function.names[column]} from {ends[0]} to {ends[1]}, not {value}"
+            )
     places = (
         np.linspace(bounds[0], bounds[1], _SLICE_POINTS)
         if len(varied) == 1

@@ -82,14 +82,34 @@ def test_knots_stay_unless_they_are_unset_and_the_layer_trains():
     ]
     for layer in layers:
         layer(x)
-    with torch.no_grad():
-        (unused := MODELS["layer"]())(x)
+    (unused := MODELS["layer"]().requires_grad_(False))(x)
     torch.export.export(exported := MODELS["layer"](), (x,))
     for layer in (*layers, unused, exported):
         assert_close(layer.knots, EVEN.expand(2, -1))
     (edited := MODELS["layer"]()).knots.mul_(2)
     edited(x)
     assert_close(edited.knots[0], 2 * EVEN)
+
+
+@pytest.mark.parametrize("scale", [1, 100])
+def test_no_forward_pass_but_the_first_moves_them(scale):
+    layer, encoder, x = MODELS["layer"](), HatEncoder(2, 16), scale * torch.rand(100, 2)
+    optimiser = torch.optim.SGD(layer.parameters(), lr=0.1)
+    for _ in range(3):
+        layer(x).sum().backward()
+        optimiser.step()
+    with torch.no_grad():
+        encoder(x)
+    for module in (layer, encoder):
+        before = module(x)
+        assert module.knots.max() > 0.9 * scale
+        module(900 * torch.randn(2000, 2))
+        assert torch.equal(module(x), before)
+
+
+def test_unset_knots_in_evaluation_are_warned_of():
+    with pytest.warns(UserWarning, match="place them with fit_knots"):
+        MODELS["layer"]().eval()(9 + torch.rand(40, 2))
 
 
 def test_a_fresh_state_leaves_them_unset():

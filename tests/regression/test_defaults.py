@@ -51,6 +51,7 @@ SPELLINGS = {
     "periods": lambda days: pd.DataFrame({"t": days.to_period("D")}),
     "arrow": lambda days: pd.DataFrame({"t": days.date}, dtype="date32[pyarrow]"),
     "array": lambda days: days.to_numpy("datetime64[D]")[:, None],
+    "category": lambda days: pd.DataFrame({"t": days}).astype("category"),
     "list": lambda days: [[day] for day in days],
 }
 

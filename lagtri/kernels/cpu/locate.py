@@ -13,7 +13,7 @@ from .blend import blend_block
 from .halves import sum_dtype
 from .memory import Operand, Strided, location, stored_as, strided
 from .search import settle
-from .threads import over_rows
+from .threads import over_rows, over_slow_rows
 from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
 
 _WORK_PER_AXIS = 4  # locating costs about as much per axis as blending this many items
@@ -111,7 +111,9 @@ def _locate_rows(
 def _launch(locator: Operand, x: Operand, rule: int, table: int, out: NDArray, kept: tuple) -> None:
     rows, dim = x.shape
     search = tuple(range(dim)), location(locator), strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
-    over_rows(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, table, out, *kept)
+    # In many dimensions, the nearest point of a ragged boundary can take milliseconds to find.
+    run = over_slow_rows if dim > 3 and rule == layout.NEAREST else over_rows
+    run(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, table, out, *kept)
 
 
 def _room(rows: int, width: int, dtype: np.dtype) -> tuple[NDArray, ...]:

@@ -6,6 +6,7 @@ DataLoader workers. Kernels that release the GIL on a plain thread pool do none 
 
 import os
 import sys
+import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -20,6 +21,7 @@ from numpy.typing import NDArray
 # Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
 _MIN_SHARE = 2**17
 _MOST_SHARE = 2**20
+_TRIAL_ROWS, _WORK_PER_SECOND = 64, 1e8
 _RUN = 2**16  # rows of one running sum. Over a million equal terms, float32 drifts by 1%
 
 
@@ -80,6 +82,16 @@ def over_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: 
         kernel(0, rows, *args)
         return
     run_tasks(lambda i: kernel(i * rows // count, (i + 1) * rows // count, *args), count, threads)
+
+
+def over_slow_rows(kernel: Callable[..., None], rows: int, work_per_row: int, *args: Any) -> None:
+    """`over_rows` for rows that can take thousands of times their usual work. The first few show it."""
+    first = min(rows, _TRIAL_ROWS)
+    kernel(0, 0, *args)  # this compiles it
+    start = time.perf_counter()
+    kernel(0, first, *args)
+    work = max(work_per_row, int((time.perf_counter() - start) * _WORK_PER_SECOND / (first or 1)))
+    over_rows(lambda low, high: kernel(first + low, first + high, *args), rows - first, work)
 
 
 def summed_in_parts(

@@ -33,7 +33,7 @@ class Contents:
     points: np.ndarray  # [n, 1 to 3]
     blocks: list[Block]
     fields: Fields = field(default_factory=Fields)
-    groups: list[str] = field(default_factory=list)  # the names of Gmsh's physical groups
+    extras: list[str] = field(default_factory=list)  # in words, what else a converted file would lack
 
 
 def by_value(keys: Ints) -> Iterator[tuple[int, Ints]]:

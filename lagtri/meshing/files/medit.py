@@ -7,7 +7,7 @@ import numpy as np
 
 from ..inputs import Floats, Ints
 from .contents import Block, Contents, Fields
-from .numbers import Numbers
+from .numbers import Numbers, as_lines
 
 _CELLS = {
     "edges": ("line", 2),
@@ -51,7 +51,11 @@ def read_medit(file: Path, with_fields: bool) -> Contents:
         {"reference": array} if (array != array[:1]).any() else {}
         for array in (of_nodes, np.concatenate(of_cells))
     )
-    return Contents(points, blocks, Fields(nodal, cellwise))
+    return Contents(
+        points,
+        blocks,
+        Fields(nodal, cellwise, unread=[repr(word) for word in bodies if word.startswith("solat")]),
+    )
 
 
 def _rows(body: bytes, what: str, kind: str, width: int) -> tuple[np.ndarray, Ints]:
@@ -64,8 +68,7 @@ def _rows(body: bytes, what: str, kind: str, width: int) -> tuple[np.ndarray, In
 def medit_bytes(points: Floats, cells: Ints) -> bytes:
     """Of points [n, 3] and simplices."""
     keyword = ("Edges", "Triangles", "Tetrahedra")[cells.shape[1] - 2]
-    parts = ["MeshVersionFormatted 2\nDimension 3\n"]
+    parts = [b"MeshVersionFormatted 2\nDimension 3\n"]
     for word, rows in (("Vertices", points), (keyword, cells + 1)):
-        lines = ("%r " * rows.shape[1] + "1\n") * len(rows)
-        parts.append(f"\n{word}\n{len(rows)}\n" + lines % tuple(rows.ravel().tolist()))
-    return "".join([*parts, "\nEnd\n"]).encode()
+        parts += [f"\n{word}\n{len(rows)}\n".encode(), as_lines("%r " * rows.shape[1] + "1\n", rows)]
+    return b"".join([*parts, b"\nEnd\n"])

@@ -5,6 +5,7 @@ import numpy as np
 from ..inputs import Ints
 
 CUT_SHORT = "it holds fewer numbers than it announces: is it cut short?"
+_ROWS_AT_ONCE = 50_000
 
 
 class Numbers:
@@ -61,3 +62,9 @@ class Numbers:
         rest = self.items[self.position :]
         if rest.tobytes().strip() if self.byte_order else len(rest):
             raise ValueError(f"it holds more {what} than it announces")
+
+
+def as_lines(layout: str, rows: np.ndarray) -> bytes:
+    """Rows [m, k] through a %-layout for one. It goes in parts, since Ctrl-C is not heard within one."""
+    parts = np.array_split(rows, len(rows) // _ROWS_AT_ONCE + 1)
+    return b"".join(((layout * len(part)) % tuple(part.ravel().tolist())).encode() for part in parts)

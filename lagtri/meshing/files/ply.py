@@ -50,10 +50,11 @@ def read_ply(file: Path, with_fields: bool) -> Contents:
     points = np.column_stack([nodes.pop(axis) for axis in "xyz" if axis in nodes])
     corners = faces.pop("vertex_indices", None) or faces.pop("vertex_index", None)
     fields = Fields()
+    extras = [f"the element {name!r}" for name in found if found[name] and name not in ("vertex", "face")]
     for given, kept in ((nodes, fields.nodes), (faces, fields.cells)):
         kept |= {name: column for name, column in given.items() if not isinstance(column, _Lists)}
         fields.unread += [f"{name!r}, which holds lists" for name in given if name not in kept]
-    return Contents(points, polygon_blocks(*corners) if corners else [], fields)
+    return Contents(points, polygon_blocks(*corners) if corners else [], fields, extras)
 
 
 def _read_element(numbers: Numbers, count: int, properties: list[_Property]) -> dict:

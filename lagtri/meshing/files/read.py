@@ -63,7 +63,11 @@ def read_whole(file: Path, n_nodes: int | None, with_fields: bool) -> tuple[Mesh
         if message := straightening(contents.points, contents.blocks):
             warn(message)
         fields = _on_simplices(contents.fields, simplices)
-        fields.unread += [f"the physical group {name!r}" for name in contents.groups]
+        fields.unread += contents.extras
+        if fields.cells and len(np.unique(simplices.sources)) < len(
+            next(iter(contents.fields.cells.values()))
+        ):
+            fields.unread.append("the cell fields' values on boundary cells and on repeated cells")
         if simplices.fills_space:
             return Mesh(simplices.points, simplices.cells), fields
         lost = [f"{name!r}, which is on the surface only" for name in fields.nodes | fields.cells]

@@ -91,14 +91,21 @@ def _fields(dataset: Any, topology: Any, axes: list[Any], cell_dimension: str) -
     }
     geometry |= {getattr(variable, "bounds", "") for variable in dataset.variables.values()}
     geometry |= {axis.name for axis in axes} | set(dataset.dimensions)
-    fields = Fields()
+    fields = Fields(unread=[f"the group {name!r}" for name in dataset.groups])
+    edges = dataset.variables.get(getattr(topology, "edge_node_connectivity", ""))
+    parts = set() if edges is None else {edges.dimensions[0]}
+    clocks = {
+        variable.dimensions[0]: variable
+        for name, variable in dataset.variables.items()
+        if variable.ndim == 1 and (name.lower() == "time" or " since " in getattr(variable, "units", ""))
+    }
     homes = {cell_dimension: fields.cells, axes[0].dimensions[0]: fields.nodes}
     for name, variable in dataset.variables.items():
         if name in geometry:
             continue
         along = next((dimension for dimension in variable.dimensions if dimension in homes), None)
-        if along is None or np.dtype(variable.dtype).kind not in "biuf":
-            if along or hasattr(variable, "location"):
+        if along is None or np.dtype(variable.dtype).kind not in "biuf" or not variable.size:
+            if along or hasattr(variable, "location") or parts & set(variable.dimensions):
                 fields.unread.append(f"{name!r}, which has no number for each node or cell")
             continue
         values = variable[:]
@@ -107,10 +114,6 @@ def _fields(dataset: Any, topology: Any, axes: list[Any], cell_dimension: str) -
         values = as_floats(values, name) if np.ma.is_masked(values) else np.asarray(values)
         homes[along][name] = np.moveaxis(values, variable.dimensions.index(along), 0)
         others = [dimension for dimension in variable.dimensions if dimension != along]
-        if (
-            others
-            and (clock := dataset.variables.get(others[0]))
-            and " since " in getattr(clock, "units", "")
-        ):
+        if others and (clock := clocks.get(others[0])) is not None:
             fields.times[name] = as_floats(clock[:], clock.name)
     return fields

@@ -16,6 +16,7 @@ from .contents import Fields
 from .gmsh import gmsh_bytes
 from .medit import medit_bytes
 from .npz import npz_bytes
+from .text import obj_bytes, off_bytes
 lazy from .vtk import vtk_bytes
 
 type Values = ArrayLike | Mapping[str, ArrayLike] | None
@@ -81,9 +82,12 @@ def _volume_bytes(mesh: Mesh, ending: str, fields: Fields) -> bytes:
 @stoppable
 def _surface_bytes(mesh: Mesh, ending: str, values: ArrayLike | None) -> bytes:
     surface = to_trimesh(mesh, values)
-    if ending in (".obj", ".off"):
-        decimals = max(17 - int(np.log10(np.ptp(mesh.bounds, axis=0).min())), 1)
-        return surface.export(file_type=ending[1:], digits=decimals).encode()
+    if ending == ".obj":
+        return obj_bytes(
+            surface.vertices, surface.faces, None if values is None else surface.visual.vertex_colors
+        )
+    if ending == ".off":
+        return off_bytes(surface.vertices, surface.faces)
     moved = np.linalg.norm(mesh.points.astype(np.float32) - mesh.points, axis=1)[mesh.edges].max(axis=1)
     if (moved > 0.01 * edge_lengths(mesh.points, mesh.edges)).any():
         raise ValueError(

@@ -35,7 +35,9 @@ def read_gmsh(file: Path, with_fields: bool) -> Contents:
     blocks, cells = _joined_elements(named("Elements", "ELM"), nodes)
     contents = Contents(points, blocks)
     for section in named("PhysicalNames"):
-        contents.groups += re.findall(r'"(.*)"', section.body.decode(errors="replace"))
+        names = re.findall(r'"(.*)"', section.body.decode(errors="replace"))
+        contents.extras += [f"the physical group {name!r}" for name in names]
+    contents.extras = contents.extras or ["its physical groups, if it has any"]
     if with_fields:
         contents.fields = read_views(named("NodeData", "ElementData", "ElementNodeData"), nodes, cells)
     return contents

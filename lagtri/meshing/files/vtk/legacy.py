@@ -20,7 +20,7 @@ def legacy_reader(file: Path) -> Any:
     reader: Any = vtkDataSetReader()
     is_binary = re.match(rb"(?i)(?:.*\n){2}\s*BINARY", content) is not None
     if not re.match(rb"(?i).*Version\s+[5-9]", content):
-        for heading in _CELL_LISTS.finditer(content):
+        for heading in _CELL_LISTS.finditer(content, content.find(b"\n") + 1):
             _check_cell_list(content, heading, is_binary)
     if is_binary or content[-1:].isspace():
         reader.SetFileName(str(file))

@@ -36,9 +36,12 @@ def read_vtk(file: Path, with_fields: bool) -> Contents:
         reader.Update()
     if reader.GetOutput() is None:
         raise ValueError("it holds no data set with cells")
-    grid = _as_grid(reader.GetOutput())
+    grid, overall = _as_grid(reader.GetOutput()), reader.GetOutput().GetFieldData()
     points = np.empty((0, 3)) if grid.GetPoints() is None else vtk_to_numpy(grid.GetPoints().GetData())
     contents = Contents(points, list(blocks_of(grid)))
+    contents.extras = [
+        f"the field data {overall.GetArrayName(k)!r}" for k in range(overall.GetNumberOfArrays())
+    ]
     if with_fields:
         contents.fields = _fields(grid)
         contents.fields.unread += [
