@@ -1,6 +1,8 @@
 """States that were averaged or cast, and those of release 0.1."""
 
 import copy
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -86,3 +88,13 @@ def test_an_interpolators_units_survive_averaging_or_are_refused():
     assert torch.equal(model.unit_bits, units)
     with pytest.raises(ValueError, match="averaged"):
         scattered.HINT(2, 1, preset="small").load_state_dict(state)
+
+
+def test_states_that_release_0_1_saved_give_its_outputs():
+    saved, other = torch.load(Path(__file__).with_name("states_format_1.pt")), square(0, 2)
+    layers = [lagtri.LagLinear(other, 2, learn_nodes=learns) for learns in (False, True)]
+    layers += [lagtri.HatLinear(2, 2, 9, learn_knots=learns) for learns in (False, True)]
+    for layer, (state, expected) in zip(layers, saved["layers"], strict=True):
+        layer.load_state_dict(state)
+        with warnings.catch_warnings(action="ignore"):  # most of the rows lie beyond the knots
+            assert_close(layer(saved["x"]), expected)
