@@ -55,7 +55,7 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
     index, table = torch.empty((100, dim + 1), dtype=torch.int32), torch.empty((100, channels), dtype=dtype)
     change, weight = (torch.empty((100, width), dtype=sum_dtype(dtype)) for width in (dim, dim + 1))
     x, rows = (matrix[:1].expand_as(matrix) if strided else matrix for matrix in (change, table))
-    # The dimension also picks the sizes of hats and heads. 100 rows are too few for the matrix product.
+    # The dimension also picks the sizes of hats and heads.
     features, n = ((3, 2), (256, 8), (32, 256), (5, 48))[dim % 4]
     knots, hats = change.new_empty((features, n)), table.new_empty((features, n, channels))
     columns = change.new_empty((1 if strided else 100, features)).expand(100, -1)
@@ -67,8 +67,8 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
         "hat_encode": lambda: backend.hat_encode(columns, knots, rule),
         "hat_blend": lambda: backend.hat_blend(columns, knots, rule, hats),
         "hat_backward": lambda: backend.hat_backward(columns, knots, rule, hats, rows, [True, dim > 2, True]),
-        "locate": lambda: backend.locate(locator, x, rule, table),
-        "interpolate": lambda: backend.interpolate(locator, x, rule, table),
+        # The search is compiled alike for every rule, and the nearest point takes all three of its kernels.
+        "locate": lambda: backend.locate(locator, x, layout.NEAREST, table),
         "blend": lambda: backend.blend(index, weight, table),
         "scatter": lambda: backend.scatter(index, weight, rows, 100),
         "row_dot": lambda: backend.row_dot(index, rows, table),
@@ -77,8 +77,8 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
     }
 
 
-def compile_for(target: str, call: Callable[[], Any]) -> Any:
-    """The kernel that `call` launches, compiled for a target instead of run."""
+def compile_for(target: str, call: Callable[[], Any]) -> list[Any]:
+    """The kernels that `call` launches, compiled for a target instead of run."""
     driver = SimpleNamespace(
         get_current_device=lambda: target,
         get_current_stream=lambda device: 0,
@@ -91,7 +91,7 @@ def compile_for(target: str, call: Callable[[], Any]) -> Any:
         call()
     finally:
         JITFunction.run = run
-    return compiled[0]
+    return compiled
 
 
 def dump(kernel: Any, what: str) -> str:
@@ -156,16 +156,16 @@ def main() -> None:
     for target, dim in itertools.product(options.targets, options.dims):
         for dtype, rule, channels, strided in VARIANTS if options.all_variants else [TURNS[dim % 4]]:
             for name, call in launches(dim, getattr(torch, dtype), RULES[rule], channels, strided).items():
-                kernel = compile_for(target, call)
-                row = {"call": name, "kernel": kernel.name, "target": target, "dim": dim, "dtype": dtype}
-                row |= {"rule": rule, "channels": channels, **resources(kernel), **traffic(kernel)}
-                if options.json:
-                    print(json.dumps(row), flush=True)
-                    continue
-                if first:
-                    print_row(*row, header=True)
-                print_row(*map(describe, row.values()))
-                first = False
+                for kernel in compile_for(target, call):
+                    row = {"call": name, "kernel": kernel.name, "target": target, "dim": dim, "dtype": dtype}
+                    row |= {"rule": rule, "channels": channels, **resources(kernel), **traffic(kernel)}
+                    if options.json:
+                        print(json.dumps(row), flush=True)
+                        continue
+                    if first:
+                        print_row(*row, header=True)
+                    print_row(*map(describe, row.values()))
+                    first = False
 
 
 if __name__ == "__main__":

@@ -43,9 +43,10 @@ device = "cpu" if options.rehearse else "cuda"
 name = "Triton's interpreter (a rehearsal)" if options.rehearse else torch.cuda.get_device_name()
 results = {"machine": f"{name}, torch {torch.__version__}, triton {triton.__version__}", "jobs": []}
 
-first, later = gpu_correctness.jobs(device)
-peers = gpu_speed.cupy_jobs(device)  # last, since a fault in one can spoil the device for all after it
-for table, label, job in [*first, *gpu_speed.jobs(device), *later, *peers]:
+# One check vouches for the kernels behind the headline figures, which come before all else.
+(first, *checks), later = gpu_correctness.jobs(device)
+headline, timings = gpu_speed.jobs(device)
+for table, label, job in [first, *headline, *checks, *timings, *later]:
     status, figures = "not run: out of time", {}
     if time.monotonic() - START < DEADLINE:
         torch.manual_seed(0)

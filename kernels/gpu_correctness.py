@@ -83,6 +83,8 @@ def example(
 ) -> tuple[torch.nn.Module, torch.Tensor]:
     kind = partial(lagtri.HatLinear, 2, 3, 9) if hats else partial(lagtri.LagLinear, meshes.clustered(2), 3)
     layer = kind(outside, device=device, **options)
+    if hats:
+        layer.set_knots(np.linspace(0, 1, 9))
     return layer, (1.2 * torch.rand(50_000 if device != "cpu" else 50, 2, device=device)).requires_grad_()
 
 
@@ -141,6 +143,32 @@ def captured(device: str, hats: bool) -> None:
     expect_same(results, step(layer, x))
 
 
+def replayed(device: str, hats: bool) -> None:
+    """The compiler's own CUDA graphs, which must leave out the operators that wait for the device."""
+    options = {"backend": "aot_eager"} if device == "cpu" else {"mode": "reduce-overhead"}
+    for outside in ("nearest", "raise"):
+        layer, x = example(device, hats, outside)
+        low, high = (0, 1) if hats else layer.mesh.points[layer.mesh.simplices[0]][:2]
+        x = (
+            torch.as_tensor((low + high) / 2, dtype=x.dtype, device=device)
+            .expand_as(x)
+            .clone()
+            .requires_grad_()
+        )
+        fast = torch.compile(layer, **options)
+        for _ in range(3):
+            expect_same([result.clone() for result in step(fast, x)[::2]], step(layer, x)[::2])
+
+
+def ties(device: str) -> None:
+    count = 2_600_000 if device != "cpu" else 9
+    index, weight = (
+        torch.zeros(count, 1, dtype=torch.int32, device=device),
+        torch.ones(count, 1, device=device),
+    )
+    assert abs(ops.scatter(index, weight, weight / count, 500_000).sum() - 1) < 1e-3
+
+
 def compiled(device: str, hats: bool) -> None:
     layer, x = example(device, hats)
     backend = "aot_eager" if device == "cpu" else "inductor"
@@ -161,7 +189,7 @@ def large_offsets(device: str) -> None:
 
 
 def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
-    """(table, label, call) for the checks that come before the timings, and for those that may wait."""
+    """(table, label, call) for the checks that come before most timings, and for those that may wait."""
     last = device if device == "cpu" else f"cuda:{torch.cuda.device_count() - 1}"
     kinds = [(2, torch.float32), (2, torch.bfloat16)]
     if device != "cpu":
@@ -184,6 +212,7 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
         "deterministic algorithms": deterministic,
         "CUDA graph": captured,
         "torch.compile": compiled,
+        "reduce-overhead": replayed,
     }
     checks = [
         *hat_oracles[:3],
@@ -193,6 +222,7 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
             for hats in (False, True)
             for name, check in features.items()
         ],
+        ("millions of tied rows", partial(ties, device)),
         ("offsets past 2^31", partial(large_offsets, device)),
         ("learned nodes", partial(beside_cpu, device, learn_nodes=True)),
         ("sparse gradient", partial(beside_cpu, device, sparse=True)),

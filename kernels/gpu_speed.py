@@ -1,11 +1,14 @@
 """The timings of gpu_check.py. On device "cpu" they are its rehearsal, with SciPy in the place of CuPy."""
 
+import json
+import os
+import subprocess
+import sys
 from collections.abc import Callable
 from functools import cache, partial
 from importlib import import_module
 from importlib.util import find_spec
 from itertools import starmap
-from unittest import mock
 
 import attention
 import hats
@@ -69,6 +72,15 @@ def queries(case: Case, device: str, dtype: torch.dtype, cupy: bool = False) -> 
     return {name: len(x) / seconds(form, device) / 1e9 for name, form in forms.items()}
 
 
+def beside_cupy(case: Case, device: str) -> dict[str, float]:
+    """On a GPU in a process of its own, since a fault in CuPy can spoil the device for all that follows."""
+    if device == "cpu":
+        return queries(case, device, torch.float64, cupy=True)
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    command = [sys.executable, __file__, json.dumps(case)]
+    return json.loads(subprocess.check_output(command, env=os.environ | paths, timeout=120).splitlines()[-1])
+
+
 def bandwidth(case: Case, device: str) -> dict[str, float]:
     layer, x = training.prepare(case, device)
     share = 100 * (x.nbytes + 4 * len(x) * case.channels) / copy_bandwidth(device)
@@ -88,14 +100,7 @@ def dense_steps(case: Case, device: str) -> dict[str, float]:
 
 
 def hat_steps(shape: hats.Shape, device: str) -> dict[str, float]:
-    """Also with the other of lagtri's two ways, to check the bounds between them."""
     times = hats.beside_plain(shape, device, budget_for(device), None if device == "cpu" else "inductor")
-    module = import_module("lagtri.kernels.triton.hat_blend")
-    other_way = not module.prefers_product(shape.batch, shape.n_nodes, shape.outputs)
-    with mock.patch.object(module, "prefers_product", return_value=other_way):
-        times["lagtri, the other way"] = training.time_steps(
-            *hats.prepare(shape, device), [], budget_for(device)
-        )[0]
     return {name.replace("`", ""): 1e3 * time for name, time in times.items()}
 
 
@@ -113,15 +118,15 @@ def each_kernel(case: Case, device: str) -> dict[str, float]:
         "interpolate": partial(ops.interpolate, layer._locator, x, 0, table, None),
         "locate": partial(ops.locate, layer._locator, x, 0, None, None),
         "blend": partial(ops.blend, index, weight, table),
-        "scatter": partial(ops.scatter, index, weight, out, case.n_nodes),
+        "scatter": partial(ops.scatter, index, weight, out, layer.n_nodes),
         "row_dot": partial(ops.row_dot, index, out, table),
         "slope": partial(ops.slope, layer._locator, place, index, None, weight, True, x.dtype),
     }
     return {name: 1e3 * seconds(call, device) for name, call in calls.items()}
 
 
-def jobs(device: str) -> list[tuple]:
-    """(table, label, call), with the headline figures first."""
+def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
+    """(table, label, call) for the headline figures, and for the others."""
     narrow, wide = Case("uniform", 2, 100_000, 1, 2**24), Case("uniform", 2, 100_000, 64, 2**22)
     dense = Case("uniform", 2, 1024, 1, 2**16)
     more_queries = [
@@ -145,15 +150,22 @@ def jobs(device: str) -> list[tuple]:
         hat_shapes = [(9, 2, 3, 2)]
         narrow, wide, dense = (case._replace(n_nodes=20, n_queries=10) for case in (narrow, wide, dense))
         more_queries = more_channels = more_steps = []
-    return [
+    ragged = [narrow._replace(kind=kind) for kind in ("disc", "holes")]
+    headline = [
+        (QUERIES, str(narrow), partial(queries, narrow, device, torch.float32)),
         (
             "Copy bandwidth",
             "device to device",
             lambda: {"GB/s, read and written": copy_bandwidth(device) / 1e9},
         ),
-        (QUERIES, str(narrow), partial(queries, narrow, device, torch.float32)),
+        (BANDWIDTH, str(wide), partial(bandwidth, wide, device)),
+        *[(QUERIES, str(case), partial(queries, case, device, torch.float32)) for case in ragged],
+    ]
+    if device == "cpu" or find_spec("cupy"):
+        headline.append((QUERIES, f"{narrow}, float64, with CuPy", partial(beside_cupy, narrow, device)))
+    return headline, [
         (QUERIES, f"{narrow}, float64", partial(queries, narrow, device, torch.float64)),
-        *[(BANDWIDTH, str(case), partial(bandwidth, case, device)) for case in (wide, *more_channels)],
+        *[(BANDWIDTH, str(case), partial(bandwidth, case, device)) for case in more_channels],
         *[(STEPS, str(case), partial(steps, case, device)) for case in (narrow, wide, *more_steps)],
         (STEPS, str(dense), partial(dense_steps, dense, device)),
         *[(HATS, str(shape), partial(hat_steps, shape, device)) for shape in starmap(hats.Shape, hat_shapes)],
@@ -163,7 +175,5 @@ def jobs(device: str) -> list[tuple]:
     ]
 
 
-def cupy_jobs(device: str) -> list[tuple]:
-    case = Case("uniform", 2, *((20, 1, 10) if device == "cpu" else (100_000, 1, 2**24)))
-    job = QUERIES, f"{case}, float64, with CuPy", partial(queries, case, device, torch.float64, cupy=True)
-    return [job] if device == "cpu" or find_spec("cupy") else []
+if __name__ == "__main__":
+    print(json.dumps(queries(Case(*json.loads(sys.argv[1])), "cuda", torch.float64, cupy=True)))

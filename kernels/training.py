@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from samples import sample
+from samples import in_holes, sample
 from timing import print_row, typical_time
 from torch import Tensor
 
@@ -58,7 +58,10 @@ CASES = [
 
 @cache
 def mesh_of(kind: str, dim: int, n_nodes: int) -> lagtri.Mesh:
-    return lagtri.meshing.delaunay(sample(kind, dim, n_nodes, 0)[0])
+    mesh = lagtri.meshing.delaunay(sample(kind, dim, n_nodes, 0)[0])
+    if kind != "holes":
+        return mesh
+    return lagtri.Mesh(mesh.points, mesh.simplices[~in_holes(mesh.points[mesh.simplices].mean(axis=1))])
 
 
 def prepare(case: Case, device: str, **options: bool) -> tuple[lagtri.LagLinear, Tensor]:

@@ -58,6 +58,12 @@ def griddata(
     if tensor is not None and xp.compiler.is_dynamo_compiling():  # it cannot trace a triangulation
         return xp.compiler.disable(griddata)(points, values, xi, method, fill_value, rescale)
 
+    if tensor is not None:
+        from .kernels.ops.hosts import has_kernels, through_host
+
+        if not has_kernels(tensor):
+            return through_host(griddata, tensor.device, points, values, xi, method, fill_value, rescale)
+
     sites = _coordinates(points, "points")
     positions = import_module("lagtri.kernels.ops.register").read(sites) if is_tensor(sites) else sites
     mesh = delaunay(positions, rescale=rescale)

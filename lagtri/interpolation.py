@@ -70,4 +70,6 @@ def as_operand(data: Any, name: str, tensor: "Tensor | None") -> Any:
         return array
     import torch
 
-    return torch.from_numpy(array.copy()).to(tensor.device)
+    from .kernels.ops.hosts import host_of
+
+    return torch.from_numpy(array.copy()).to(host_of(tensor.device))

@@ -10,6 +10,7 @@ from ..meshing.inputs import check_choice
 from .locator import layout
 
 Outside = Literal["nearest", "zero", "nan", "raise"]
+LONGEST_SUM = 2**15  # terms of one running sum in float32. If all are equal, it drifts by up to 0.1%
 _NAMES = get_args(Outside)
 _RULES = dict(zip(_NAMES, (layout.NEAREST, layout.ZERO, layout.NAN, layout.RAISE), strict=True))
 
@@ -18,6 +19,11 @@ def rule_for(outside: Outside) -> int:
     if outside not in _NAMES:  # spares a call on the path of every query
         check_choice(outside, "outside", _NAMES)
     return _RULES[outside]
+
+
+def raises_outside(first: Any, second: Any, rule: int, *_: Any) -> bool:
+    """Of an operator's arguments. To raise, the host has to see the result."""
+    return rule == layout.RAISE
 
 
 def check_shape(shape: tuple[int, ...], dim: int) -> None:

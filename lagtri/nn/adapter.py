@@ -12,6 +12,7 @@ from torch.fx import Proxy
 
 from .._files import FilePath
 from .._model_file import write_model
+from ..kernels.ops.hosts import on_host
 from ..meshing.inputs import as_array, as_size
 from .hat import HatLinear
 from .shared import as_leaf, check_tensor
@@ -70,7 +71,7 @@ class LagAdapter(nn.Module):
         """Set the projection to the whitened leading components of sample features [..., in_features]."""
 
         self._check(features := torch.as_tensor(features))
-        rows, size = features.reshape(-1, self.in_features), self.in_features
+        rows, size = on_host(features).reshape(-1, self.in_features), self.in_features
         if not self.rank <= size <= _MAX_PCA_FEATURES:
             raise ValueError(
                 f"a PCA of rank {self.rank} takes {self.rank} to {_MAX_PCA_FEATURES:,} features, not {size:,}"
@@ -88,9 +89,9 @@ class LagAdapter(nn.Module):
         variances, axes = eigh(as_array(covariance), subset_by_index=(size - self.rank, size - 1))
         # Whitening a direction in which the samples do not vary would only magnify rounding.
         variances = np.where(variances > 1e-8 * variances[-1], variances, variances[-1] or 1)
-        self.mean.copy_(torch.as_tensor(mean))
-        self.spread.copy_(torch.from_numpy(variances).flip(0).sqrt())
-        self.project.weight.copy_(torch.from_numpy(axes).flip(1).T)
+        self.mean.copy_(torch.as_tensor(mean).to(self.mean.dtype))
+        self.spread.copy_(torch.from_numpy(variances).flip(0).sqrt().to(self.mean.dtype))
+        self.project.weight.copy_(torch.from_numpy(axes).flip(1).T.to(self.mean.dtype))
         self.project.bias.zero_()
         return self
 

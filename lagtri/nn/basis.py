@@ -1,16 +1,21 @@
 """The basis on tensors: validation and batch shapes round the operators."""
 
 from functools import cache
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
 import torch
 from torch import Tensor
 
 from ..kernels import ops
+from ..kernels.locator import layout
 from ..kernels.locator.build import locator_of
-from ..kernels.ops.register import runs_while_compiling, untraced
+from ..kernels.ops.hosts import host_of
+from ..kernels.ops.register import at_static_address, runs_while_compiling, untraced
 from ..kernels.queries import Outside, check_shape, rule_for
 from ..meshing.mesh import LIVING, Mesh
 from .shared import as_rows, check_device, check_tensor
+
+_copies: "WeakKeyDictionary[Mesh, WeakValueDictionary[tuple, Tensor]]" = WeakKeyDictionary()
 
 
 @cache
@@ -18,18 +23,27 @@ def _locator_name(rule: int, device: torch.device) -> str:
     return f"_locator_{rule}_{device.type}_{device.index}"
 
 
+def shared_locator(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
+    """The mesh's locator for a device. The copy there is freed with the last of those who hold it."""
+    rule, device = rule_for(outside), host_of(device)
+    copies = _copies.setdefault(mesh, WeakValueDictionary())
+    if (locator := copies.get(key := (rule == layout.NEAREST, device))) is None:
+        with untraced():
+            locator = copies[key] = at_static_address(torch.from_numpy(locator_of(mesh, rule)).to(device))
+    return locator
+
+
 @runs_while_compiling
 def _attach_locator(mesh_id: int, outside: Outside, device: torch.device) -> str:
     """The name of the mesh's attribute that holds the locator. Compiled code can read that, but no cache."""
     mesh, name = LIVING[mesh_id], _locator_name(rule_for(outside), device)
     if name not in vars(mesh):
-        with untraced():
-            vars(mesh)[name] = torch.from_numpy(locator_of(mesh, rule_for(outside))).to(device)
+        vars(mesh)[name] = shared_locator(mesh, outside, device)
     return name
 
 
 def locator_on(mesh: Mesh, outside: Outside, device: torch.device) -> Tensor:
-    """The mesh's locator for a rule, copied once to the device of some tensor."""
+    """The mesh's locator for a rule, copied once to the device of some tensor and kept with the mesh."""
     return getattr(mesh, _attach_locator(id(mesh), outside, device))
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 
 from ..kernels import ops
+from ..kernels.ops.hosts import has_kernels
 from ..kernels.queries import Outside
 from ..meshing.inputs import as_size
 from .knot_module import KnotModule
@@ -53,6 +54,7 @@ class HatEncoder(KnotModule):
         )
         hats = ops.hat_encode(rows, knots, rule)
         hats = hats if hats.dtype == x.dtype else hats.to(x.dtype)
+        hats = hats if has_kernels(x) else hats.to(x.device)
         return hats if x.ndim == 2 else hats.reshape(*x.shape, self.n_nodes)
 
     def sparse(self, x: Tensor) -> tuple[Tensor, Tensor]:
@@ -61,8 +63,9 @@ class HatEncoder(KnotModule):
         A value that gets no weight has knot 0 twice, with weight 0 or NaN.
         """
         weight, index = ops.hat_pairs(*self._operands(x))
+        weight, index = weight.to(x.dtype).to(x.device), index.to(x.device)
         firsts = torch.arange(self.in_features, device=x.device)[:, None] * self.n_nodes
-        return (index - firsts).clamp_min_(0).reshape(*x.shape, 2), weight.to(x.dtype).reshape(*x.shape, 2)
+        return (index - firsts).clamp_min_(0).reshape(*x.shape, 2), weight.reshape(*x.shape, 2)
 
 
 class HatLinear(KnotModule):

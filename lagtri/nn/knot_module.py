@@ -7,6 +7,7 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from ..kernels.ops.hosts import has_kernels, host_of, on_host
 from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
 from ..meshing.inputs import as_array, as_floats, as_size
@@ -17,6 +18,11 @@ from .saved import as_bits, lost, resize
 from .shared import as_rows, check_device, check_tensor, is_distributed
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
+
+
+def _on(knots: Tensor, device: torch.device) -> Tensor:
+    """Knots in float64 stay on the CPU if the device has no such type."""
+    return knots.to(host_of(device) if knots.dtype == torch.float64 else device)
 
 
 class KnotModule(nn.Module):
@@ -46,7 +52,7 @@ class KnotModule(nn.Module):
         self._key = "start_knots" if learn_knots else "knots"
         dtype = dtype or torch.get_default_dtype()
         device = torch.get_default_device() if device is None else device
-        self._buffers[self._key] = self._even_knots(dtype).to(device)
+        self._buffers[self._key] = _on(self._even_knots(dtype), torch.device(device))
         self.register_buffer("knots_are_set", torch.zeros((), dtype=torch.int64, device=device))
         self._start_placing()
         self.register_parameter("knot_stretch", None)
@@ -85,7 +91,7 @@ class KnotModule(nn.Module):
     @property
     def knots(self) -> Tensor:
         """[F, n], strictly increasing along each row; differentiable if they are learned."""
-        return self._stretched(self._stored)
+        return self._stretched(self._stored).to(self._stored.device)
 
     def _stretched(self, start: Tensor) -> Tensor:
         return stretched(start, self.knot_stretch).to(start.dtype) if self.learn_knots else start  # type: ignore[arg-type]
@@ -119,7 +125,7 @@ class KnotModule(nn.Module):
         with untraced():
             # In place where possible, since captured graphs hold the tensor.
             self._buffers[self._key] = (
-                old.copy_(new) if new.dtype == old.dtype else new.to(old.device, copy=True).contiguous()
+                old.copy_(new) if new.dtype == old.dtype else _on(new.clone().contiguous(), old.device)
             )
             self._buffers["knots_are_set"] = old.new_ones((), dtype=torch.int64)
 
@@ -159,9 +165,11 @@ class KnotModule(nn.Module):
         if is_new and self._is_placing and self.outside == "nearest" and self._is_learning():
             knots = knots_for(self, rows)
         elif is_new and is_looking(self, rows, in_any_mode=self._is_placing and not self._first_rows.count):
-            look_at(self, rows, knots[:, 0], knots[:, -1], "knots: place them with fit_knots(x)")
+            ends = on_host(knots)
+            look_at(self, on_host(rows), ends[:, 0], ends[:, -1], "knots: place them with fit_knots(x)")
         # DistributedDataParallel rewrites the buffer in a second forward pass, which autograd would refuse.
         knots = self._stretched(knots.clone() if is_distributed() else knots)
+        rows, knots = on_host(rows), on_host(knots)
         dtype = torch.float64 if exact or torch.float64 in (x.dtype, knots.dtype) else torch.float32
         return (
             rows if x.dtype == dtype else rows.to(dtype),
@@ -173,13 +181,14 @@ class KnotModule(nn.Module):
         knots, stretch, flag = self._stored, self.knot_stretch, self.knots_are_set
 
         def keeping_geometry(tensor: Tensor) -> Tensor:
+            if tensor is knots and knots.dtype == torch.float64 and not has_kernels(fn(flag)):
+                return knots.cpu()
             result = fn(tensor)
             if tensor is flag:
                 return result.new_zeros((), dtype=flag.dtype) if flag.is_meta else flag.to(result.device)
             if tensor is knots and result is not knots and not result.is_meta:  # `to_empty` keeps them too
-                return (
-                    self._even_knots(result.dtype) if knots.is_meta else in_precision(knots, result.dtype)
-                ).to(result.device)
+                kept = self._even_knots(result.dtype) if knots.is_meta else in_precision(knots, result.dtype)
+                return _on(kept, result.device)
             is_geometry = tensor is knots or (
                 stretch is not None and (tensor is stretch or tensor is stretch.grad)
             )
@@ -203,20 +212,21 @@ class KnotModule(nn.Module):
         )
         if key is not None and not state[key].is_meta:
             knots = state.pop(key)
+            device = knots.device
             # The bits count only if the knots are those bits, rounded by a cast of the checkpoint.
             if exact is not None and exact.dtype == torch.int64:
-                precise = exact.view(torch.float64).to(knots.device)
-                knots = precise if torch.equal(precise.to(knots.dtype), knots) else knots
+                precise = exact.to(host_of(knots.device)).view(torch.float64)
+                knots = precise if torch.equal(precise.to(knots.dtype), on_host(knots)) else knots
             elif exact is not None and knots.itemsize < 4:
                 raise lost(bits)
             # Fixed knots are a start for learned ones, and learned ones become fixed where they are.
             if self.knot_stretch is not None:
-                saved = state.get(stretch, torch.zeros_like(knots[..., 1:]))
+                saved = state.get(stretch, self.knot_stretch.new_zeros(knots[..., 1:].shape, device=device))
                 state[stretch] = saved.to(self.knot_stretch.dtype)
             elif stretch in state:
                 moved = as_floats(stretched(knots, state.pop(stretch)), "knots")
-                knots = torch.from_numpy(spread_apart(moved)).to(knots.device)
-            state[prefix + self._key] = self._adopt(knots, state, prefix)
+                knots = torch.from_numpy(spread_apart(moved))
+            state[prefix + self._key] = _on(self._adopt(knots, state, prefix), device)
             if state[flag].is_meta or not state[flag]:
                 self._start_placing()
             else:
@@ -237,7 +247,7 @@ class KnotModule(nn.Module):
             self.n_nodes = n_nodes
         if (knots.shape, knots.dtype) != (old.shape, old.dtype):
             with untraced():
-                self._buffers[self._key] = torch.empty_like(knots, device=old.device)
+                self._buffers[self._key] = _on(torch.empty_like(knots), old.device)
         return knots
 
     def extra_repr(self) -> str:

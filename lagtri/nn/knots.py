@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..kernels.ops.hosts import on_host
 from ..meshing.inputs import EPS, Floats
 
 _ROUNDINGS = 512
@@ -22,7 +23,7 @@ def _is_resolved(knots: Tensor, dtype: torch.dtype) -> Tensor:
 
 def in_precision(knots: Tensor, dtype: torch.dtype) -> Tensor:
     """Valid knots in float32, unless `dtype` is float64 or they need that."""
-    exact = knots.detach().double()
+    exact = on_host(knots.detach()).double()
     if dtype != torch.float64 and _is_resolved(exact, torch.float32).all():
         single = exact.float()
         for end, outward in ((0, -torch.inf), (-1, torch.inf)):  # what was within the knots stays so
@@ -49,7 +50,8 @@ def spread_apart(knots: Floats) -> Floats:
 
 def halved(knots: Any) -> Any:
     """Knots and the midpoints between them [F, 2n - 1], of an array or a tensor."""
-    places = np.arange(2 * knots.shape[1] - 1)
+    count = 2 * knots.shape[1] - 1
+    places: Any = torch.arange(count, device=knots.device) if isinstance(knots, Tensor) else np.arange(count)
     return (knots[:, places // 2] + knots[:, (places + 1) // 2]) / 2
 
 
@@ -82,7 +84,7 @@ def stretched(start: Tensor, stretch: Tensor) -> Tensor:
 
     Counting in cells and not in units of x lets one learning rate suit all features, long tails included.
     """
-    start, stretch, n = start.double(), stretch.double(), start.shape[1]
+    start, stretch, n = on_host(start).double(), on_host(stretch).double(), start.shape[1]
     spans = (stretch - stretch.detach().amax(dim=1, keepdim=True)).exp()
     moves = ((1 - _LEAST_STRETCH) * (spans / spans.mean(dim=1, keepdim=True) - 1)).cumsum(dim=1)[:, :-1]
     places = moves + torch.arange(1, n - 1, device=start.device)

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from ..kernels.ops.hosts import host_of, moved, on_host
 from ..kernels.ops.register import is_recording, keep_if_captured, read, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
@@ -69,7 +70,10 @@ class LearnedNodes(MeshModule):
         cells = self._solid_cells
         first, now = (nodes[cells[:, 1:]] - nodes[cells[:, :1]] for nodes in (self._frame[0], self.nodes))
         maps = now @ torch.linalg.inv(first)
-        return (maps.square() + torch.linalg.inv(maps).square()).sum(dim=(1, 2)).mean() - 2 * self.in_features
+        penalty = (maps.square() + torch.linalg.inv(maps).square()).sum(
+            dim=(1, 2)
+        ).mean() - 2 * self.in_features
+        return moved(penalty, self.node_shift.device)  # type: ignore[union-attr]
 
     def reset_parameters(self) -> None:
         if self.node_shift is not None:
@@ -89,7 +93,7 @@ class LearnedNodes(MeshModule):
         self._place_moved(shift.device)
         if not np.array_equal(allowed, wanted):
             with untraced(), torch.inference_mode(shift.is_inference()), torch.no_grad():
-                shift.copy_(torch.from_numpy(allowed))
+                shift.copy_(torch.from_numpy(allowed).to(shift.dtype))
 
     def _geometry(self, device: torch.device) -> tuple[Tensor, Tensor | None]:
         """The locator, and the positions that take the derivatives if they are learned."""
@@ -98,15 +102,15 @@ class LearnedNodes(MeshModule):
             return self._locator_on(device), None
         if is_recording(shift):
             stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
-            require((shift == self._settled_tensor).all(), stale)
+            require((on_host(shift) == self._settled_tensor).all(), stale)
             keep_if_captured(locator := self._locator_on(device), self._settled_tensor)
         elif isinstance(shift, nn.Parameter):
             self.settle_nodes()
             locator = self._locator_on(device)
         else:
             locator = locator_on(self._mesh_for_stand_in(shift), self._outside, device)
-        start, units = self._frame.to(device)
-        return locator, start + units * shift
+        start, units = self._frame.to(host_of(device))
+        return locator, start + units * on_host(shift)
 
     def _new_shift(self, shift: Tensor) -> Floats | None:
         """The values of a shift, unless they are those in use."""
@@ -145,6 +149,7 @@ class LearnedNodes(MeshModule):
         return self._start if self.learn_nodes else self._mesh
 
     def _place(self, device: torch.device) -> None:
+        device = host_of(device)
         if not self.learn_nodes:
             super()._place(device)
             return
@@ -157,7 +162,7 @@ class LearnedNodes(MeshModule):
     def _place_moved(self, device: torch.device) -> None:
         super()._place(device)
         with untraced():
-            self._settled_tensor = torch.from_numpy(self._settled).to(device)
+            self._settled_tensor = torch.from_numpy(self._settled).to(host_of(device))
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
         shift = self.node_shift
@@ -186,15 +191,18 @@ class LearnedNodes(MeshModule):
             raise lost(f"{prefix}{which}_point_bits")
         first, simplices = start
         # In an average of states, only the shift tells where the nodes are.
-        moved = self._saved_mesh(state, prefix, "mesh", self._mesh) if which == "start" else start
-        points = moved[0] if moved else first
+        current = self._saved_mesh(state, prefix, "mesh", self._mesh) if which == "start" else start
+        points = current[0] if current else first
         for name in ("start_point_bits", "start_checksum"):
             state.pop(prefix + name, None)
-        saved = state.setdefault(key, torch.zeros(points.shape, device="cpu"))
+        # With `assign=True`, a shift that the state lacks has to land beside the weights.
+        beside: Any = state.get(prefix + "weight", self.node_shift)
+        device = "cpu" if beside.is_meta else beside.device
+        saved = state.setdefault(key, torch.zeros(points.shape, dtype=self.node_shift.dtype, device=device))  # type: ignore[union-attr]
         self._load_mesh(first, simplices, state, prefix)
         shift = np.divide(points - first, self._units, np.zeros(points.shape), where=self._units > 0)
-        if moved and saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
-            state[key] = torch.from_numpy(shift).to(saved.device, torch.float32)
+        if current and saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
+            state[key] = torch.from_numpy(shift).float().to(saved.device)
         self._mesh, self._settled = Mesh(points, simplices), shift
 
     def _load_from_state_dict(self, *args: Any, **kwargs: Any) -> None:

@@ -6,12 +6,13 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..kernels.ops.hosts import host_of
 from ..kernels.ops.register import require
 from ..kernels.queries import Outside
 from ..meshing import Mesh
 from ..meshing.inputs import Floats, Ints
 from ..meshing.mesh import check_mesh
-from .basis import locator_on
+from .basis import locator_on, shared_locator
 from .reach import is_looking, look_at
 from .saved import as_bits, checksum, intact, lost, resize
 from .shared import is_distributed
@@ -50,7 +51,7 @@ class MeshModule(nn.Module):
 
     @outside.setter
     def outside(self, outside: Outside) -> None:
-        self._locator, self._outside = locator_on(self._mesh, outside, self._locator.device), outside
+        self._locator, self._outside = shared_locator(self._mesh, outside, self._locator.device), outside
 
     def _adopt(self, mesh: Mesh) -> None:
         self._mesh = mesh
@@ -61,7 +62,7 @@ class MeshModule(nn.Module):
         return self._mesh
 
     def _place(self, device: torch.device) -> None:
-        self._locator = locator_on(self._mesh, self._outside, device)
+        self._locator = shared_locator(self._mesh, self._outside, device)
         if is_distributed():
             # DistributedDataParallel copies the first rank's buffers, which gives away a mesh that differs.
             first = self._first_mesh()
@@ -78,7 +79,9 @@ class MeshModule(nn.Module):
                 "this rank has another mesh than the first: build all from the same points",
             )
         return (
-            self._locator if device == self._locator.device else locator_on(self._mesh, self._outside, device)
+            self._locator
+            if device == self._locator.device or host_of(device) == self._locator.device
+            else locator_on(self._mesh, self._outside, device)
         )
 
     def _look_at(self, x: Tensor) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ..kernels.ops.hosts import on_host
 from ..kernels.ops.register import untraced
 from ..meshing.inputs import Floats
 
@@ -16,7 +17,9 @@ _MOST_AVERAGED = 64  # checkpoints
 
 def as_bits(points: Floats | Tensor) -> Tensor:
     """As integers, coordinates survive code that casts a checkpoint's floats to half."""
-    copy = points.detach().clone() if isinstance(points, Tensor) else torch.tensor(points, device="cpu")
+    copy = (
+        on_host(points.detach()).clone() if isinstance(points, Tensor) else torch.tensor(points, device="cpu")
+    )
     return copy.double().view(torch.int64)
 
 

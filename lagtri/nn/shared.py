@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
 
+from ..kernels.ops.hosts import host_of
+
 _FLOATS = torch.float32, torch.float64, torch.float16, torch.bfloat16
 MAX_OUTPUTS = 2**22
 
@@ -20,8 +22,6 @@ def check_tensor(tensor: Tensor, name: str) -> None:
         )
     if tensor.layout is not torch.strided or tensor.is_nested:
         raise TypeError(f"{name} must be a dense tensor, not a sparse or nested one")
-    if not (tensor.is_cpu or tensor.is_cuda or tensor.is_meta):
-        raise ValueError(f"{name} is on device {tensor.device}, but lagtri runs on cpu and cuda")
 
 
 def as_rows(x: Tensor, width: int) -> Tensor:
@@ -30,7 +30,7 @@ def as_rows(x: Tensor, width: int) -> Tensor:
 
 
 def check_device(x: Tensor, other: Tensor, name: str) -> None:
-    if x.device != other.device:
+    if x.device != other.device and host_of(x.device) != host_of(other.device):
         raise ValueError(
             f"x is on device {x.device}, but {name} are on {other.device}: move one of them with .to()"
         )

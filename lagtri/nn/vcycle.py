@@ -112,7 +112,7 @@ class VCycle:
         if not inputs and torch.is_grad_enabled():
             raise RuntimeError("VCycle.step must follow a forward pass in training mode, one call for each")
         for i, x in inputs.items():
-            self._count(i, x, _for_rows(losses.detach(), x.shape[:-1]).to(x.device))
+            self._count(i, x, _for_rows(losses.detach(), x.shape[:-1]))
             self.layers[i]._last_input = None
         is_updated = any(x is other for x in inputs.values() for other in self._updated)
         self._batches, self._updated = self._batches + bool(inputs), []
@@ -132,41 +132,33 @@ class VCycle:
 
     def _count(self, i: int, x: Tensor, losses: Tensor) -> None:
         rows, knots, _ = self.layers[i]._operands(x, is_new=False)
-        losses = losses.nan_to_num(-math.inf, math.inf, -math.inf)
-        everyones = self._gathered(losses)
-        if not len(everyones):
+        losses = losses.to(rows.device).float().nan_to_num(-math.inf, math.inf, -math.inf)
+        if not (len(losses) or is_distributed()):
             return
-        wanted = max(1, round(self.top * len(everyones)))
-        bar = everyones.topk(wanted).values[-1]
-
+        # Nothing here may read from the device: no masked indexing, no `bincount`, no Python number.
+        bar, (count, wanted, over, level) = (_top_of_ranks if is_distributed() else _top)(
+            losses, self.top, self.group
+        )
         edges = halved(knots)
         weight, index = ops.hat_pairs(rows, edges, layout.NEAREST)
-        bins = index[..., 0] + 1  # 0 for NaN
         # No knot can do anything for a row at or beyond an end.
-        inner = torch.where((rows > knots[:, 0]) & (rows < knots[:, -1]), bins, 0)
-        parts = inner[losses > bar], inner[losses == bar], bins, inner[weight[..., 0] == 1]
+        is_inner = (rows > knots[:, 0]) & (rows < knots[:, -1])
+        ranks = ((losses > bar).int() + (losses >= bar))[:, None]
+        kinds = (ranks + 3 * (weight[..., 0] == 1)) * is_inner
+        slots = ((index[..., 0].long() + 1) * 6 + kinds).flatten()  # the first bin is for NaN
         # Whole counts are summed exactly in any order, on any device and over any number of ranks.
-        counts = torch.stack([torch.bincount(part.flatten(), minlength=edges.numel() + 1) for part in parts])
+        counts = slots.new_zeros(6 * (edges.numel() + 1)).scatter_add_(
+            0, slots, slots.new_ones(()).expand_as(slots)
+        )
         if is_distributed():
             distributed.all_reduce(counts, group=self.group)
-        above, tied, total, on_edges = counts[:, 1:].view(4, *edges.shape)[..., :-1].double()
-        high = above + tied * (wanted - (everyones > bar).sum()) / (everyones == bar).sum()
-        self._histograms[i] = histogram = self._histogram(i).to(x.device)
-        histogram[:2].lerp_(torch.stack([high / wanted, total / len(everyones)]), 1 / (_MEMORY * self.every))
-        histogram[2] += on_edges / len(everyones)
-
-    def _gathered(self, losses: Tensor) -> Tensor:
-        """The losses of all ranks, whose batches may differ in size."""
-        if not is_distributed():
-            return losses
-        sizes = torch.zeros(distributed.get_world_size(self.group), dtype=torch.int64, device=losses.device)
-        rank = distributed.get_rank(self.group)
-        sizes[rank] = len(losses)
-        distributed.all_reduce(sizes, group=self.group)
-        everyones = losses.new_zeros(int(sizes.sum()))
-        everyones.split(sizes.tolist())[rank].copy_(losses)
-        distributed.all_reduce(everyones, group=self.group)
-        return everyones
+        counts = counts[6:].view(*edges.shape, 2, 3)[:, :-1].double()  # by bin, on an edge or not, and rank
+        _, tied, above = counts.sum(dim=2).unbind(2)
+        high = above + tied * (wanted - over) / level.clamp_min(1)
+        self._histograms[i] = histogram = self._histogram(i).to(rows.device)
+        latest = torch.stack([high / wanted, counts.sum(dim=(2, 3)) / count.clamp_min(1)])
+        histogram[:2].lerp_(latest, 1 / (_MEMORY * self.every))
+        histogram[2] += counts[:, :, 1].sum(dim=2) / count.clamp_min(1)
 
     @torch.no_grad()
     def _move_if_due(self) -> None:
@@ -218,6 +210,42 @@ class VCycle:
         self._batches, self._histograms = state["batches"], [h.double().clone() for h in state["histograms"]]
 
 
+def _top(losses: Tensor, share: float, _: Any) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """The least of the highest losses; and the numbers of all, of those wanted, above it and equal to it."""
+    wanted = max(1, round(share * len(losses)))
+    bar = losses.topk(wanted).values[-1]
+    over = (losses > bar).sum()
+    return bar, (
+        torch.full_like(over, len(losses)),
+        torch.full_like(over, wanted),
+        over,
+        (losses == bar).sum(),
+    )
+
+
+def _top_of_ranks(losses: Tensor, share: float, group: Any) -> tuple[Tensor, tuple[Tensor, ...]]:
+    """`_top` over all ranks. The host does not know their batches' sizes, so it selects by digits."""
+    bits = (losses + 0.0).view(torch.int32).long()  # adding 0 makes -0 into 0
+    keys = torch.where(bits < 0, -1 - bits, bits + 2**31)  # unsigned, and in the order of the floats
+    prefix, over, is_candidate = keys.new_zeros(()), keys.new_zeros(()), torch.ones_like(keys)
+    for shift in (16, 0):
+        digits = keys >> shift & 0xFFFF
+        counts = keys.new_zeros(2**16).scatter_add_(0, digits, is_candidate)
+        distributed.all_reduce(counts, group=group)
+        if shift:
+            count = counts.sum()
+            wanted = (share * count.double()).round().long().clamp_min(1)
+        is_higher = over + counts.flip(0).cumsum(0).flip(0) < wanted
+        digit = (~is_higher).sum() - 1
+        prefix, over, is_candidate = (
+            prefix | digit << shift,
+            over + (counts * is_higher).sum(),
+            is_candidate * (digits == digit),
+        )
+    bar = torch.where(prefix < 2**31, -1 - prefix, prefix - 2**31).int().view(torch.float32)
+    return bar, (count, wanted, over, counts.gather(0, digit.clamp_min(0)[None])[0])
+
+
 def _histogram_shape(layer: HatLinear) -> tuple[int, ...]:
     return 3, layer.in_features, 2 * layer.n_nodes - 2
 
@@ -246,4 +274,4 @@ def _as_table(tensor: Tensor) -> Any:
 
 
 def _assign(tensor: Tensor, table: Any) -> None:
-    tensor.copy_(torch.from_numpy(table).reshape(tensor.shape))
+    tensor.copy_(torch.from_numpy(table).reshape(tensor.shape).to(tensor.dtype))

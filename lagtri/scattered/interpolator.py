@@ -3,6 +3,7 @@
 __lazy_modules__ = ["scipy.spatial"]
 
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from .._columns import by_name, names_of
 from .._files import FilePath
 from .._model_file import write_model
 from .._warn import warn
+from ..kernels.ops.hosts import has_kernels, host_of, on_host, through_host
 from ..meshing.inputs import as_array, as_size
 from ..nn.saved import checksum, intact, lost
 from ..nn.shared import check_device, check_tensor
@@ -104,7 +106,7 @@ class Interpolator(nn.Module):
 
     @property
     def has_units(self) -> bool:
-        centres, scales = self.unit_bits.view(torch.float64)
+        centres, scales = on_host(self.unit_bits).view(torch.float64)
         return bool(centres.any() or (scales != 1).any())
 
     def fit_units(self, tasks: Tasks) -> Self:
@@ -128,7 +130,7 @@ class Interpolator(nn.Module):
         return self
 
     def _units(self, of_y: bool) -> Tensor:
-        units = self.unit_bits.view(torch.float64)
+        units = on_host(self.unit_bits).view(torch.float64)
         return units[:, self.x_dim :] if of_y else units[:, : self.x_dim]
 
     def _standard(self, points: Tensor, name: str, tasks: int | None) -> tuple[Tensor, Tensor]:
@@ -171,6 +173,12 @@ class Interpolator(nn.Module):
         self, x_obs: Tensor, y_obs: Tensor, x_target: Tensor, y_target: Tensor | None = None
     ) -> Tensor:
         """With `y_target` [B, m, dy], the training loss in place of the prediction."""
+        if not has_kernels(self.unit_bits):  # the units and the kernel block need float64
+            state = {
+                name: tensor.cpu() for name, tensor in chain(self.named_parameters(), self.named_buffers())
+            }
+            on_cpu = partial(torch.func.functional_call, self, state)
+            return through_host(on_cpu, self.unit_bits.device, (x_obs, y_obs, x_target, y_target))
         observed = self._observed(x_obs, y_obs)
         if y_target is None and not (self.training and torch.is_grad_enabled()) and not self.is_trained:
             warn(f"this {type(self).__name__} is not trained, so its predictions mean nothing")
@@ -232,7 +240,7 @@ class Interpolator(nn.Module):
         own, theirs = (_along_a_curve((points - centre) / scale) for points in (x, targets))
         out = self(
             *(
-                torch.from_numpy(part)[None].to(self.unit_bits.device)
+                torch.from_numpy(part)[None].to(host_of(self.unit_bits.device))
                 for part in (x[own], y[own], targets[theirs])
             )
         )

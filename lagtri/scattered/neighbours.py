@@ -101,8 +101,16 @@ class Search:
             return torch.from_numpy(np.stack(found)).to(tokens.device, torch.int32)
         parts = []
         for some in tokens.split(max(1, _PAIRS // self._x[..., 0].numel()), dim=1):
-            distances = torch.cdist(some, self._x, compute_mode="donot_use_mm_for_euclid_dist")
+            distances = _squared_distances(some, self._x)
             if self.is_real is not None:
                 distances = distances.nan_to_num_().masked_fill_(~self.is_real[:, None], torch.inf)
             parts.append(distances.topk(self._most, largest=False).indices.int())
         return torch.cat(parts, dim=1)
+
+
+def _squared_distances(tokens: Tensor, x: Tensor) -> Tensor:
+    """[B, T, n]. On CUDA `cdist` launches a block for each distance, and a product loses small ones."""
+    total = tokens.new_zeros((*tokens.shape[:2], x.shape[1]))
+    for own, theirs in zip(tokens.unbind(2), x.movedim(2, 0).contiguous(), strict=True):
+        total.addcmul_(offsets := own[:, :, None] - theirs[:, None], offsets)
+    return total

@@ -15,6 +15,7 @@ from torch.nn.parallel import DistributedDataParallel
 from .._files import FilePath
 from .._model_file import read_model, write_model
 from .._progress import progress
+from ..kernels.ops.hosts import host_of
 from ..meshing.inputs import Floats, as_array, as_size
 from ..nn.shared import is_distributed
 from .interpolator import Interpolator
@@ -85,7 +86,7 @@ def train(
     saved = save()  # a path that cannot be written fails now
     with progress(verbose and rank == 0) as report, _Interrupts() as interrupts:
         for step in range(len(losses), steps):
-            tasks = source(batch_size, first_seed + step).take(slice(rank, None, ranks)).to(device)
+            tasks = source(batch_size, first_seed + step).take(slice(rank, None, ranks)).to(host_of(device))
             optimiser.param_groups[0]["lr"] = learning_rate * min(
                 (step + 1) / (_WARM_UP * steps), 1, 1.5 * (1 - step / steps)
             )

@@ -61,3 +61,12 @@ def test_are_each_others_derivatives(device):
     assert torch.autograd.gradcheck(
         all_three, inputs, check_forward_ad=True, fast_mode=True, nondet_tol=1e-12
     )
+
+
+@pytest.mark.parametrize(("n_nodes", "channels"), [(3, 1), (400_000, 1), (20_000, 16)])
+def test_many_tied_rows_keep_their_sum(n_nodes, channels, device, interpreted):
+    count = 400_000 if interpreted else 2_600_000
+    index = torch.full((count, 1), 2, dtype=torch.int32, device=device)
+    rows = torch.full((1, 1), 1 / count, device=device).expand(count, channels)
+    sums = ops.scatter(index, torch.ones(count, 1, device=device), rows, n_nodes)
+    assert_close(sums[2], torch.ones(channels, device=device), rtol=1e-4, atol=0)

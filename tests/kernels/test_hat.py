@@ -164,3 +164,10 @@ def test_vmap_equals_a_loop(dims):
         assert_close(
             [r[i] for r in results], list(function(*(t[0 if dim is None else i] for t, dim in batched)))
         )
+
+
+def test_a_row_does_not_depend_on_the_size_of_its_batch(device):
+    knots = torch.linspace(0, 1, 8, device=device).expand(3, -1)
+    table, x = torch.randn(3, 8, 32, device=device), torch.rand(600, 3, device=device) / 2
+    table[0, -1, 0] = torch.inf  # no row is near this knot
+    assert torch.equal(ops.hat_blend(x, knots, 0, table)[:9], ops.hat_blend(x[:9], knots, 0, table))

@@ -1,5 +1,7 @@
 """Both back ends against Eq. 5 and against the properties of a Lagrange basis."""
 
+import sys
+
 import numpy as np
 import pytest
 import torch
@@ -197,3 +199,19 @@ def test_the_shared_cases(shared_data, device):
         # Where nodes are not merged, a position has several values.
         if len(np.unique(mesh.points, axis=0)) == mesh.n_nodes:
             assert_allclose(result[len(x) :, -1], noise[nodes], atol=1e-12)
+
+
+@pytest.mark.parametrize("channels", [1, 4, 5])
+@pytest.mark.parametrize("scale", [1, 1e-60, 1e60])  # the rough walk is lost beyond float32's range
+def test_long_batches_go_in_parts_and_long_lists_in_turns(channels, scale, device, monkeypatch):
+    mesh = meshes.transformed(meshes.with_holes(2), scale)
+    rng = np.random.default_rng(0)
+    values, x = rng.random((mesh.n_nodes, channels)), rng.uniform(*mesh.bounds, (7000, 2)) * 1.1
+    expected = lagtri.interpolate(mesh, values, x)
+    if module := sys.modules.get("lagtri.kernels.triton.locate"):
+        monkeypatch.setattr(module, "_PART", 4096)
+        monkeypatch.setattr(module, "_LISTED_AT_ONCE", 1)
+        monkeypatch.setattr("lagtri.kernels.triton.launch._INTERPRETER_BLOCK", 256)
+    for trains in (False, True):
+        table = torch.tensor(values, device=device, requires_grad=trains)
+        assert_allclose(lagtri.interpolate(mesh, table, x).detach().cpu(), expected, atol=1e-12)

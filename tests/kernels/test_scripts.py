@@ -27,8 +27,13 @@ def test_every_kernel_compiles_without_spills(target):
     kernels = re.findall(r"def (\w+_kernel)\(", source)
     assert {(row["kernel"], row["dim"]) for row in rows} == {(k, d) for k in kernels for d in (1, 2, 3, 4)}
     assert [row for row in rows if row["spilled"]] == []
-    assert {row["call"] for row in rows if row["atomics"]} == {"scatter", "hat_backward", "attend_backward"}
-    assert all("16" in row["loads"] for row in rows if row["kernel"] == "locate_kernel")
+    assert {row["call"] for row in rows if row["atomics"]} == {
+        "locate",
+        "scatter",
+        "hat_backward",
+        "attend_backward",
+    }
+    assert all("16" in row["loads"] for row in rows if row["kernel"] == "walk_kernel")
 
 
 def test_gpu_check_rehearses(tmp_path):
@@ -41,3 +46,30 @@ def test_gpu_check_rehearses(tmp_path):
 
 def test_benchmark_agrees_with_its_peers():
     assert "2-D clustered" in run("benchmark.py", "--quick", "--queries", "2000")
+
+
+VARIANTS = """
+import torch
+from compile_report import backend, compile_for
+
+locator, x, seen = torch.empty(64, dtype=torch.int64), torch.empty(100, 2), set()
+for rule, channels in enumerate((1, 3, 17, 64)):
+    for call in (backend.interpolate, backend.locate):
+        kernels = compile_for("sm_90", lambda: call(locator, x, rule, torch.empty(9, channels)))
+        seen |= {(kernel.name, kernel.hash) for kernel in kernels}
+for channels in (19, 21, 31):
+    seen |= {(k.name, k.hash) for k in compile_for("sm_90", lambda: call(locator, x, 0, torch.empty(9, channels)))}
+print(*sorted(name for name, _ in seen))
+"""
+
+
+def test_no_rule_or_number_of_channels_compiles_the_search_again():
+    pytest.importorskip("triton")
+    result = subprocess.run(
+        [sys.executable, "-c", VARIANTS], cwd=ROOT / "kernels", capture_output=True, text=True
+    )
+    assert result.stdout.split() == ["blend_kernel"] * 2 + [
+        "cell_tree_kernel",
+        "face_tree_kernel",
+        "walk_kernel",
+    ]

@@ -4,6 +4,7 @@ Shapes: index and weight [q, k], table [n, c], rows [q, c]. Index -1 is a row of
 Table and rows share a dtype, and weights have the one that it is summed in. Rows may have any strides.
 """
 
+import math
 from typing import Any
 
 import numpy as np
@@ -22,12 +23,14 @@ from ..._jit import (
     stack_like,
     summing_kernel,
 )
+from ..queries import LONGEST_SUM
 from .halves import put, rounded, sum_dtype, widen
 from .memory import Operand, Strided, location, stored_as, strided
 from .threads import over_rows, summed_in_parts, thread_count
 
 _UNROLLED = 8  # pairs of a row, up to which the blend is compiled for their number
 _AHEAD = 8  # rows between the prefetch of a table's row and its use
+_SAMPLED, _SUSPICIOUS = 32, 7  # a busy node's expected terms in a sample, and the most that pass
 _LINE = 16  # items in a cache line, or a few
 
 
@@ -130,12 +133,13 @@ def _scatter_rows(
     width: int,
     index: int,
     weight: int,
+    weight_dtype: np.dtype,
     rows: Strided,
     dtype: np.dtype,
     out: NDArray,
 ) -> None:
     """Add some rows to the nodes from `low` to `high`."""
-    nodes, weights, sums = pointer_to(index, np.int32), pointer_to(weight, out.dtype), address(out)
+    nodes, weights, sums = pointer_to(index, np.int32), pointer_to(weight, weight_dtype), address(out)
     channels = out.shape[1]
     source, row_step, column_step = pointer_to(rows[0], dtype), rows[1], rows[2]
     if channels == 1:
@@ -203,15 +207,25 @@ def blend(index: Operand, weight: Operand, table: Operand) -> NDArray:
 def scatter(index: Operand, weight: Operand, rows: Operand, n_nodes: int) -> NDArray:
     """out[index[q, k]] += weight[q, k] * rows[q], in an order that depends only on the thread count."""
     (count, width), channels, dtype = index.shape, rows.shape[1], stored_as(rows.dtype)
-    operands = width, location(index), location(weight), strided(rows), dtype
-    total = np.zeros((n_nodes, channels), sum_dtype(dtype))
+    operands = width, location(index), location(weight), sum_dtype(dtype), strided(rows), dtype
+    total = np.zeros((n_nodes, channels), np.float64 if _has_busy_node(index) else sum_dtype(dtype))
     threads = thread_count(count * (channels + width))
     if total.size:
         # Threads share out the rows if a table for each is small beside the pairs, and else the nodes.
         copies = min(threads, 1 + count * width // total.size)
         ranges = threads // copies if channels >= _LINE else 1
-        summed_in_parts(_scatter_rows, count, copies, n_nodes, ranges, operands, (total,))
-    return rounded(total, dtype)
+        summed_in_parts(_scatter_rows, count, copies, n_nodes, ranges, operands, (total,), restarts=False)
+    return rounded(total.astype(sum_dtype(dtype), copy=False), dtype)
+
+
+def _has_busy_node(index: Operand) -> bool:
+    """Whether some node may get more terms than float32 can sum. A sample misses one with odds of 1e-7."""
+    if (pairs := math.prod(index.shape)) <= LONGEST_SUM:
+        return False
+    picks = np.random.default_rng(0).integers(pairs, size=pairs * _SAMPLED // LONGEST_SUM)
+    nodes = np.sort(np.asarray(index).ravel()[picks])
+    nodes = nodes[nodes >= 0]
+    return bool((nodes[_SUSPICIOUS:] == nodes[: max(len(nodes) - _SUSPICIOUS, 0)]).any())
 
 
 def row_dot(index: Operand, rows: Operand, table: Operand) -> NDArray:

@@ -163,5 +163,6 @@ def hat_backward(
     args += location(table), strided(rows), dtype, to_x
     threads = thread_count(count * work + sums[1].size // 16)
     copies = min(threads, 1 + count // (8 * n))
-    summed_in_parts(_backward_rows, count, copies, features, min(threads // copies, features), args, sums)
+    ranges = min(threads // copies, features)
+    summed_in_parts(_backward_rows, count, copies, features, ranges, args, sums, restarts=True)
     return to_x, sums[0], rounded(sums[1], dtype)

@@ -12,17 +12,19 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from functools import cache
+from itertools import chain
 from typing import Any
 
 import numba
 import numpy as np
 from numpy.typing import NDArray
 
+from ..queries import LONGEST_SUM
+
 # Below this many items of work (about 0.3 ms), waking a thread costs more than it saves.
 _MIN_SHARE = 2**17
-_MOST_SHARE = 2**20
+_MOST_SHARE = 2**20  # of one range, so that Ctrl-C is heard soon
 _TRIAL_ROWS, _WORK_PER_SECOND = 64, 1e8
-_RUN = 2**16  # rows of one running sum. Over a million equal terms, float32 drifts by 1%
 
 
 def thread_count(work: int) -> int:
@@ -102,32 +104,45 @@ def summed_in_parts(
     ranges: int,
     args: tuple,
     sums: tuple[NDArray, ...],
+    restarts: bool,
 ) -> None:
     """Call kernel(start, stop, low, high, *args, *sums) on `copies` x `ranges` parts of rows x items.
 
-    The kernel adds to the sums, and ranges of items must not meet there. Each range of rows gets a copy.
+    The kernel adds to the sums, whose first axis is the items. Each range of rows gets a copy of them. With
+    `restarts`, each run of rows starts from zero, which bounds the drift of float32.
     """
-    if copies * ranges == 1 and rows <= _RUN:
+    if copies * ranges == 1 and rows <= LONGEST_SUM:
         kernel(0, rows, 0, items, *args, *sums)
         return
-    run = max(_RUN, 16 * sum(total.size for total in sums)) if ranges == 1 else rows
     parts = [sums, *([np.zeros_like(total) for total in sums] for _ in range(copies - 1))]
+    runs = [
+        iter(range(copy * rows // copies, (copy + 1) * rows // copies, LONGEST_SUM))
+        for copy in range(copies)
+        for _ in range(ranges)
+    ]
 
     def task(ticket: int) -> None:
         copy, part = divmod(ticket, ranges)
-        start, stop = copy * rows // copies, (copy + 1) * rows // copies
-        span = part * items // ranges, (part + 1) * items // ranges
-        kernel(start, min(start + run, stop), *span, *args, *parts[copy])
-        for first in range(start + run, stop, run or 1):
-            fresh = [np.zeros_like(total) for total in sums]
-            kernel(first, min(first + run, stop), *span, *args, *fresh)
-            _add(parts[copy], fresh)
+        stop, own = (copy + 1) * rows // copies, slice(part * items // ranges, (part + 1) * items // ranges)
+        try:
+            for number, first in enumerate(runs[ticket]):
+                into = (
+                    [np.zeros(total.shape, total.dtype) for total in sums]
+                    if restarts and number
+                    else parts[copy]
+                )
+                kernel(first, min(first + LONGEST_SUM, stop), own.start, own.stop, *args, *into)
+                if into is not parts[copy]:
+                    _add(parts[copy], into, own)
+        except BaseException:  # after Ctrl-C, the other threads find no more runs
+            deque(chain(*runs), maxlen=0)
+            raise
 
     run_tasks(task, copies * ranges, copies * ranges)
     for other in parts[1:]:
-        _add(sums, other)
+        _add(sums, other, slice(None))
 
 
-def _add(totals: Sequence[NDArray], parts: Sequence[NDArray]) -> None:
+def _add(totals: Sequence[NDArray], parts: Sequence[NDArray], items: slice) -> None:
     for total, part in zip(totals, parts, strict=True):
-        total += part
+        total[items] += part[items]

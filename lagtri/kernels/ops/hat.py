@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from ..locator import layout
+from ..queries import raises_outside
 from .batching import member_shape, side_by_side, stacked
 from .blend import Dims, blend, row_dot, save, scatter, tied_to
 from .devices import check_operands, run
@@ -197,6 +198,7 @@ hat_pairs = define(
     lambda x, knots, rule: (x.new_empty((*x.shape, 2)), x.new_empty((*x.shape, 2), dtype=torch.int32)),
     _composed_pairs,
     _batched_pairs,
+    waits=raises_outside,
 )
 hat_encode = define(
     "hat_encode(Tensor x, Tensor knots, int rule) -> Tensor",
@@ -204,6 +206,7 @@ hat_encode = define(
     lambda x, knots, rule: x.new_empty((*x.shape, knots.shape[1])),
     _composed_encode,
     _batched_encode,
+    waits=raises_outside,
 )
 hat_blend = define(
     "hat_blend(Tensor x, Tensor knots, int rule, Tensor table) -> Tensor",
@@ -211,6 +214,7 @@ hat_blend = define(
     lambda x, knots, rule, table: table.new_empty((x.shape[0], table.shape[2])),
     _HatBlend,
     _batched_blend,
+    waits=raises_outside,
 )
 hat_backward = define(
     "hat_backward(Tensor x, Tensor knots, int rule, Tensor table, Tensor rows, bool[3] wanted) "

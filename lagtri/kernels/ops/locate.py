@@ -126,6 +126,7 @@ locate = define(
     _fake_locate,
     _Locate,
     _batched_locate,
+    waits=queries.raises_outside,
 )
 interpolate = define(
     "interpolate(Tensor locator, Tensor x, int rule, Tensor table, Tensor? nodes) -> Tensor",
@@ -136,4 +137,5 @@ interpolate = define(
     lambda *args: locate(*args)[0],
     _batched_interpolate,
     _eager_interpolate,
+    waits=queries.raises_outside,
 )

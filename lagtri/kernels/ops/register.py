@@ -14,12 +14,14 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
+from torch._subclasses.fake_tensor import is_fake
 from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 from torch.utils._python_dispatch import _disable_current_modes
 
 from ...meshing.inputs import as_array
 from .batching import refuse_batched_mesh
+from .hosts import has_kernels, through_host
 
 # An `autograd.Function` without the checks for `torch.func`, which take 5 µs a call.
 EagerFunction: Any = torch.autograd.function._SingleLevelFunction
@@ -77,6 +79,7 @@ def define(
     derivatives: type | Callable[..., Any],
     batched: Callable[..., Any],
     shortcut: Callable[..., Any] | None = None,
+    waits: Callable[..., bool] | None = None,
 ) -> Callable[..., Any]:
     """Define the operator `torch.ops.lagtri.<name>`, and return the fastest way to call it.
 
@@ -84,9 +87,34 @@ def define(
     `tangent`: its `jvp`, with the saved tensors as second argument. Or it is a function that computes the
     same result from other operators when a derivative is needed. `shortcut` takes its place in plain eager
     calls, unless forward mode is on.
+
+    `waits` tells from the arguments whether a call waits for the device. Such calls go to a twin operator,
+    `<name>_waiting`, which the compiler keeps out of CUDA graphs.
     """
+    operator = _register(schema, run, fake, derivatives, batched)
+    twin: Any = waits and _register(
+        schema.replace("(", "_waiting(", 1), run, fake, derivatives, batched, torch.Tag.cudagraph_unsafe
+    )
+    direct = _differentiable(derivatives, run)
+
+    def call(*args: Any) -> Any:
+        if torch.compiler.is_dynamo_compiling() or not _is_unobserved(args):
+            for value in args:
+                if isinstance(value, Tensor) and not has_kernels(value):
+                    return through_host(call, value.device, *args)
+            return (twin if waits and waits(*args) else operator)(*args)
+        # The dispatcher would enter Python twice more, which takes longer than 100 queries do.
+        forward_mode = forward_ad._current_level >= 0
+        if not _needs_derivative(args, forward_mode):
+            return run(*args)
+        return direct(*args) if forward_mode or not shortcut else shortcut(*args)
+
+    return call
+
+
+def _register(schema: str, run: Any, fake: Any, derivatives: Any, batched: Any, *tags: torch.Tag) -> Any:
     name = schema[: schema.index("(")]
-    _library.define(schema, tags=torch.Tag.pt2_compliant_tag)
+    _library.define(schema, tags=(torch.Tag.pt2_compliant_tag, *tags))
     operator = getattr(torch.ops.lagtri, name).default
 
     def below_autograd(*args: Any) -> Any:
@@ -98,7 +126,7 @@ def define(
         with torch.enable_grad(), forward_ad._set_fwd_grad_enabled(True):
             return below_autograd(*args)
 
-    dispatched, direct = _differentiable(derivatives, forward), _differentiable(derivatives, run)
+    dispatched = _differentiable(derivatives, forward)
 
     def autograd(*args: Any) -> Any:
         if not _needs_derivative(args, True):
@@ -106,21 +134,12 @@ def define(
         with enable_single_level_autograd_function():
             return dispatched(*args)
 
-    def call(*args: Any) -> Any:
-        if torch.compiler.is_dynamo_compiling() or not _is_unobserved(args):
-            return operator(*args)
-        # The dispatcher would enter Python twice more, which takes longer than 100 queries do.
-        forward_mode = forward_ad._current_level >= 0
-        if not _needs_derivative(args, forward_mode):
-            return run(*args)
-        return direct(*args) if forward_mode or not shortcut else shortcut(*args)
-
     _library.impl(name, autograd, "Autograd")
     for device in ("CPU", "CUDA"):
         _library.impl(name, run, device)
     torch.library.register_fake(operator, fake, lib=_library)
     torch.library.register_vmap(operator, batched, lib=_library)
-    return call
+    return operator
 
 
 def define_side_effect(schema: str, run: Callable[..., Any], fake: Callable[..., Any]) -> Callable[..., Any]:
@@ -172,7 +191,7 @@ def is_plain(tensor: Tensor) -> bool:
 
 def is_real_forward(tensor: Tensor) -> bool:
     """Whether it has values, and this is neither a recording nor a checkpoint's second run."""
-    has_values = type(tensor) in (Tensor, torch.nn.Parameter) and not tensor.is_meta
+    has_values = not (tensor.is_meta or is_fake(tensor))
     return has_values and not is_recording(tensor) and torch._C._current_graph_task_id() < 0
 
 
@@ -192,6 +211,12 @@ def runs_while_compiling[Function: Callable](function: Function) -> Function:
     """`torch.compiler.assume_constant_result`, without the second that it takes to import the compiler."""
     function._dynamo_marked_constant = True  # type: ignore[attr-defined]
     return function
+
+
+def at_static_address(tensor: Tensor) -> Tensor:
+    """`torch._dynamo.mark_static_address`: a CUDA graph then reads it in place, and does not copy it in."""
+    tensor._dynamo_static_input_type = "unguarded"  # type: ignore[attr-defined]
+    return tensor
 
 
 def require(condition: Tensor, message: str) -> None:

@@ -1,5 +1,6 @@
 """Blend, scatter and row-dot, as cpu/blend.py defines them."""
 
+import math
 from typing import Any
 
 import torch
@@ -8,10 +9,12 @@ import triton.language as tl
 from torch import Tensor
 
 from ..dtypes import sum_dtype
+from ..queries import LONGEST_SUM
 from .launch import THREADS, launch, offsets, program_rows, steps_of
 
 _TILE_BYTES = 4096  # rows x channels of a program: two 16-byte loads a thread
 _MAX_TILE = 128
+_MAX_GROUP = tl.constexpr(8)  # channels in 16 bytes of half precision
 _UNROLLED = tl.constexpr(4)  # pairs of a row; hat bases have hundreds
 # Atomics on a small table would queue up, so programs spread them over copies of about this size in all.
 _SPREAD_ITEMS = 2**18
@@ -31,13 +34,13 @@ def _tile(
     rows: tl.tensor,
     mask: tl.tensor,
     first: tl.tensor,
-    CHANNELS: tl.constexpr,
+    channels: tl.tensor,
     TILE: tl.constexpr,
 ) -> tl.tuple:
     """Addresses and mask [rows, TILE] of the channels from `first` on."""
-    channels = first + tl.arange(0, TILE)[None, :]
-    addresses = matrix + offsets(rows.to(tl.int64)[:, None], channels, steps, CHANNELS)
-    return addresses, mask[:, None] & (channels < CHANNELS)
+    columns = first + tl.arange(0, TILE)[None, :]
+    addresses = matrix + offsets(rows.to(tl.int64)[:, None], columns, steps, channels)
+    return addresses, mask[:, None] & (columns < channels)
 
 
 @triton.jit
@@ -47,11 +50,11 @@ def _load_tile(
     rows: tl.tensor,
     mask: tl.tensor,
     first: tl.tensor,
-    CHANNELS: tl.constexpr,
+    channels: tl.tensor,
     TILE: tl.constexpr,
 ) -> tl.tensor:
     """The tile, in the dtype that it is summed in."""
-    addresses, present = _tile(matrix, steps, rows, mask, first, CHANNELS, TILE)
+    addresses, present = _tile(matrix, steps, rows, mask, first, channels, TILE)
     return widen(tl.load(addresses, present, other=0.0))
 
 
@@ -62,10 +65,10 @@ def _store_tile(
     rows: tl.tensor,
     mask: tl.tensor,
     first: tl.tensor,
-    CHANNELS: tl.constexpr,
+    channels: tl.tensor,
     TILE: tl.constexpr,
 ) -> None:
-    addresses, present = _tile(out, None, rows, mask, first, CHANNELS, TILE)
+    addresses, present = _tile(out, None, rows, mask, first, channels, TILE)
     tl.store(addresses, values, present, eviction_policy="evict_first")  # the cache is for the table
 
 
@@ -78,47 +81,35 @@ def _load_pair(
 
 
 @triton.jit
-def blend_rows(
-    nodes: tl.tuple,
-    weights: tl.tuple,
-    table: tl.tensor,
-    out: tl.tensor,
-    rows: tl.tensor,
-    mask: tl.tensor,
-    WIDTH: tl.constexpr,
-    CHANNELS: tl.constexpr,
-    TILE: tl.constexpr,
-) -> None:
-    for first in range(0, CHANNELS, TILE):
-        total = tl.zeros((rows.shape[0], TILE), weights[0].dtype)
-        for k in tl.static_range(WIDTH):
-            values = _load_tile(table, None, nodes[k], nodes[k] >= 0, first, CHANNELS, TILE)
-            total += weights[k][:, None] * values
-        _store_tile(out, total, rows, mask, first, CHANNELS, TILE)
+def _channels(groups: tl.tensor, GROUP: tl.constexpr, TILE: tl.constexpr) -> tl.tensor:
+    """As a product, so that the compiler can widen the loads without a variant for each number."""
+    return TILE if GROUP == TILE and TILE < _MAX_GROUP else groups * GROUP
 
 
-@triton.jit(do_not_specialize=["count"])
+@triton.jit(do_not_specialize=["groups", "count"])
 def blend_kernel(
     index: tl.tensor,
     weight: tl.tensor,
     table: tl.tensor,
     out: tl.tensor,
+    groups: tl.tensor,
     count: tl.tensor,
     WIDTH: tl.constexpr,
-    CHANNELS: tl.constexpr,
+    GROUP: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
-    for first in range(0, CHANNELS, TILE):
+    channels = _channels(groups, GROUP, TILE)
+    for first in tl.range(0, channels, TILE):
         total = tl.zeros((BLOCK, TILE), weight.dtype.element_ty)
         for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
             node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
-            total += factor * _load_tile(table, None, node, node >= 0, first, CHANNELS, TILE)
-        _store_tile(out, total, rows, mask, first, CHANNELS, TILE)
+            total += factor * _load_tile(table, None, node, node >= 0, first, channels, TILE)
+        _store_tile(out, total, rows, mask, first, channels, TILE)
 
 
-@triton.jit(do_not_specialize=["n_nodes", "copies", "count"])
+@triton.jit(do_not_specialize=["n_nodes", "copies", "groups", "count"])
 def scatter_kernel(
     index: tl.tensor,
     weight: tl.tensor,
@@ -127,58 +118,68 @@ def scatter_kernel(
     out: tl.tensor,
     n_nodes: tl.tensor,
     copies: tl.tensor,
+    groups: tl.tensor,
     count: tl.tensor,
     WIDTH: tl.constexpr,
-    CHANNELS: tl.constexpr,
+    GROUP: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
+    channels = _channels(groups, GROUP, TILE)
     copy_start = (tl.program_id(0) % copies) * n_nodes
-    for first in range(0, CHANNELS, TILE):
-        values = _load_tile(source, steps, rows, mask, first, CHANNELS, TILE)
+    for first in tl.range(0, channels, TILE):
+        values = _load_tile(source, steps, rows, mask, first, channels, TILE)
         for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
             node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
-            addresses, present = _tile(out, None, copy_start + node, node >= 0, first, CHANNELS, TILE)
-            tl.atomic_add(addresses, factor * values, present, sem="relaxed")
+            addresses, present = _tile(out, None, copy_start + node, node >= 0, first, channels, TILE)
+            tl.atomic_add(addresses, (factor * values).to(out.dtype.element_ty), present, sem="relaxed")
 
 
-@triton.jit(do_not_specialize=["count"])
+@triton.jit(do_not_specialize=["groups", "count"])
 def row_dot_kernel(
     index: tl.tensor,
     source: tl.tensor,
     steps: tl.tuple,
     table: tl.tensor,
     out: tl.tensor,
+    groups: tl.tensor,
     count: tl.tensor,
     WIDTH: tl.constexpr,
-    CHANNELS: tl.constexpr,
+    GROUP: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
+    channels = _channels(groups, GROUP, TILE)
     for k in range(WIDTH):
         node = tl.load(index + rows * WIDTH + k, mask, other=-1)
         total = tl.zeros((BLOCK, TILE), out.dtype.element_ty)
-        for first in range(0, CHANNELS, TILE):
-            values = _load_tile(table, None, node, node >= 0, first, CHANNELS, TILE)
-            total += values * _load_tile(source, steps, rows, node >= 0, first, CHANNELS, TILE)
+        for first in tl.range(0, channels, TILE):
+            values = _load_tile(table, None, node, node >= 0, first, channels, TILE)
+            total += values * _load_tile(source, steps, rows, node >= 0, first, channels, TILE)
         tl.store(out + rows * WIDTH + k, tl.sum(total, axis=1), mask)
 
 
-def _tiling(index: Tensor, matrix: Tensor) -> tuple[int, dict[str, Any]]:
-    """Rows of a program, and the constants that the three kernels take."""
+def _tiling(index: Tensor, matrix: Tensor) -> tuple[int, int, dict[str, Any]]:
+    """Rows of a program, groups of channels, and the constants that the three kernels take."""
     channels = matrix.shape[1]
-    tile = min(triton.next_power_of_2(max(channels, 1)), _MAX_TILE)
+    tile, group = (
+        min(triton.next_power_of_2(max(channels, 1)), _MAX_TILE),
+        math.gcd(channels, _MAX_GROUP.value),
+    )
     block = min(_TILE_BYTES // (tile * max(matrix.itemsize, 4)), THREADS)
-    return block, {"WIDTH": index.shape[1], "CHANNELS": channels, "TILE": tile}
+    return block, channels // group, {"WIDTH": index.shape[1], "GROUP": group, "TILE": tile}
+
+
+def blend_into(out: Tensor, index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
+    block, groups, constants = _tiling(index, table)
+    launch(blend_kernel, len(index), block, index, weight, table, out, groups, **constants)
+    return out
 
 
 def blend(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
-    out = table.new_empty((len(index), table.shape[1]))
-    block, constants = _tiling(index, table)
-    launch(blend_kernel, len(index), block, index, weight, table, out, **constants)
-    return out
+    return blend_into(table.new_empty((len(index), table.shape[1])), index, weight, table)
 
 
 def spread_copies(table_items: int, rows_per_node: int) -> int:
@@ -186,30 +187,48 @@ def spread_copies(table_items: int, rows_per_node: int) -> int:
     return max(1, min(_SPREAD_ITEMS // (table_items or 1), rows_per_node // 16))
 
 
+def atomic_dtype(dtype: torch.dtype, rows: int, copies: int) -> torch.dtype:
+    """Any item of a copy may get all of that copy's rows, and the host does not look whether one does."""
+    return torch.float64 if rows > LONGEST_SUM * copies else dtype
+
+
 def scatter(index: Tensor, weight: Tensor, rows: Tensor, n_nodes: int) -> Tensor:
     count, channels = rows.shape
     if torch.are_deterministic_algorithms_enabled():
         return _scatter_in_order(index, weight, rows, n_nodes)
-    block, constants = _tiling(index, rows)
+    block, groups, constants = _tiling(index, rows)
     copies = spread_copies(n_nodes * channels, count // (n_nodes or 1))
-    sums = weight.new_zeros((copies * n_nodes, channels))
+    sums = weight.new_zeros((copies * n_nodes, channels), dtype=atomic_dtype(weight.dtype, count, copies))
     launch(
-        scatter_kernel, count, block, index, weight, rows, steps_of(rows), sums, n_nodes, copies, **constants
+        scatter_kernel,
+        count,
+        block,
+        index,
+        weight,
+        rows,
+        steps_of(rows),
+        sums,
+        n_nodes,
+        copies,
+        groups,
+        **constants,
     )
     return (sums.unflatten(0, (copies, n_nodes)).sum(dim=0) if copies > 1 else sums).to(rows.dtype)
 
 
 def _scatter_in_order(index: Tensor, weight: Tensor, rows: Tensor, n_nodes: int) -> Tensor:
     """Atomics add in any order. With deterministic algorithms, `index_add_` does not."""
-    sums = weight.new_zeros((n_nodes + 1, rows.shape[1]))
+    sums = weight.new_zeros((n_nodes + 1, rows.shape[1]), dtype=atomic_dtype(weight.dtype, len(rows), 1))
     size = max(1, _ORDERED_ITEMS // (index.shape[1] * rows.shape[1] or 1))
     for nodes, weights, part in zip(index.split(size), weight.split(size), rows.split(size), strict=True):
-        sums.index_add_(0, nodes.flatten() + 1, (weights[..., None] * part[:, None]).flatten(0, 1))
+        sums.index_add_(
+            0, nodes.flatten() + 1, (weights[..., None] * part[:, None]).flatten(0, 1).to(sums.dtype)
+        )
     return sums[1:].to(rows.dtype, copy=True)
 
 
 def row_dot(index: Tensor, rows: Tensor, table: Tensor) -> Tensor:
     out = table.new_empty(index.shape, dtype=sum_dtype(table.dtype))
-    block, constants = _tiling(index, table)
-    launch(row_dot_kernel, len(index), block, index, rows, steps_of(rows), table, out, **constants)
+    block, groups, constants = _tiling(index, table)
+    launch(row_dot_kernel, len(index), block, index, rows, steps_of(rows), table, out, groups, **constants)
     return out

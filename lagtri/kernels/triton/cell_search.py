@@ -6,11 +6,17 @@ import triton.language as tl
 from .records import (
     CELL_NODES,
     CELL_ORDER,
+    COVER,
+    COVER_SIDE,
     DRIFT_ROUNDINGS,
     DRIFT_SHARE,
+    FIRST_PLANE,
+    HIGH,
+    LOW,
     MESH_STEPS,
     ON_FACET,
     OWN_STEPS,
+    PLANES,
     POINTS,
     RECORDS,
     SENSITIVITY,
@@ -19,9 +25,14 @@ from .records import (
     as_int32,
     barycentric,
     choose,
+    factors_of,
+    header_float,
+    less,
     nodes_of,
     non_negative,
+    pick,
     record_at,
+    repeat,
     section,
     solve,
     with_rest,
@@ -31,6 +42,7 @@ from .records import (
 @triton.jit
 def _snap(
     record: tl.tensor,
+    factors: tl.tuple,
     points: tl.tensor,
     point: tl.tuple,
     rounding: tl.tuple,
@@ -44,7 +56,7 @@ def _snap(
     rise = ()
     for j in tl.static_range(D):
         rise += ((slot == j + 1).to(tl.float64) - (slot == 0).to(tl.float64),)
-    gradient = solve(record, rise, mask, D, True)
+    gradient = solve(factors, rise, D, True)
     tolerance = tl.zeros(mask.shape, tl.float64)
     for j in tl.static_range(D):
         tolerance += tl.abs(gradient[j]) * rounding[j]
@@ -53,7 +65,7 @@ def _snap(
     step = ()
     for j in tl.static_range(D):
         step += (tl.where(gradient[j] < 0, rounding[j], -rounding[j]) * (least / tolerance),)
-    change = with_rest(solve(record, step, close, D, False), 0.0, D)
+    change = with_rest(solve(factors, step, D, False), 0.0, D)
     total = tl.zeros(mask.shape, tl.float64)
     for k in tl.static_range(D + 1):
         total += tl.maximum(weights[k] + change[k], 0.0)
@@ -62,12 +74,14 @@ def _snap(
         snapped += (tl.maximum(weights[k] + change[k], 0.0) / total,)
 
     nodes = nodes_of(record, close, D)
-    for j in tl.static_range(D):
+    for axis in range(D):  # not unrolled, which spares most of the time to compile
         drift, extent = tl.zeros(mask.shape, tl.float64), tl.zeros(mask.shape, tl.float64)
         for k in tl.static_range(D + 1):
-            offset = tl.load(points + nodes[k].to(tl.int64) * D + j, close, other=0.0) - point[j]
+            offset = tl.load(points + nodes[k].to(tl.int64) * D + axis, close, other=0.0) - pick(
+                point, axis, D
+            )
             drift, extent = drift + snapped[k] * offset, tl.maximum(extent, tl.abs(offset))
-        close &= tl.abs(drift) <= rounding[j] * DRIFT_ROUNDINGS + extent * DRIFT_SHARE
+        close &= tl.abs(drift) <= pick(rounding, axis, D) * DRIFT_ROUNDINGS + extent * DRIFT_SHARE
     return close, snapped
 
 
@@ -76,13 +90,12 @@ def search_cells(
     locator: tl.tensor,
     point: tl.tuple,
     rounding: tl.tuple,
-    best: tl.tensor,
-    weights: tl.tuple,
+    precision: tl.tensor,
     mask: tl.tensor,
     D: tl.constexpr,
-    PRECISION: tl.constexpr,
 ) -> tl.tuple:
-    """`best` and `weights`, replaced in the lanes of `mask` that turn out to have a cell."""
+    """The cell, or -1, and the weights in it."""
+    best, weights = tl.full(mask.shape, -1, tl.int32), repeat(tl.zeros(mask.shape, tl.float64), D + 1)
     records, points, tree = section(locator, RECORDS), section(locator, POINTS), section(locator, CELL_NODES)
     order, sensitivity = as_int32(section(locator, CELL_ORDER)), section(locator, SENSITIVITY)
     end = tl.load(as_int32(tree + (D + 2)))
@@ -105,14 +118,46 @@ def search_cells(
             testing = at < stop
             cell = tl.load(order + at, testing, other=0)
             record = record_at(records, cell, D)
-            trial, least, slot = barycentric(record, point, testing, D)
+            origin, factors = factors_of(record, testing, D)
+            trial, least, slot = barycentric(factors, less(point, origin, D), D)
             found = testing & (least >= -ON_FACET)
-            bound = tl.load(sensitivity + cell) * ((MESH_STEPS + OWN_STEPS) * PRECISION) + SLACK
+            bound = tl.load(sensitivity + cell) * ((MESH_STEPS + OWN_STEPS) * precision) + SLACK
             near = testing & ~found & (least > best_least) & (least > -bound)
             if any_lane(near):
-                near, snapped = _snap(record, points, point, rounding, trial, least, slot, near, D)
+                near, snapped = _snap(record, factors, points, point, rounding, trial, least, slot, near, D)
                 weights = choose(near, snapped, weights, D + 1)
             weights = choose(found, non_negative(trial, D), weights, D + 1)
             best, best_least = tl.where(found | near, cell, best), tl.where(near, least, best_least)
             node, at = tl.where(found, end, node), tl.where(found, stop, at + 1)
     return best, weights
+
+
+@triton.jit
+def _is_covered(locator: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tensor:
+    side = tl.load(locator + COVER_SIDE).to(tl.int32)
+    bucket = tl.zeros(mask.shape, tl.int32)
+    for j in tl.static_range(D):
+        low, high = header_float(locator, LOW + j), header_float(locator, HIGH + j)
+        bucket = bucket * (side + 2) + ((point[j] - low) * (side.to(tl.float64) / (high - low))).to(tl.int32)
+    return tl.load(as_int32(section(locator, COVER)) + bucket, mask, other=0) > 0
+
+
+@triton.jit
+def _is_beyond(
+    locator: tl.tensor, link: tl.tensor, point: tl.tuple, rounding: tl.tuple, D: tl.constexpr
+) -> tl.tensor:
+    named = link <= FIRST_PLANE
+    plane = section(locator, PLANES) + (-link + FIRST_PLANE).to(tl.int64) * (D + 2)
+    height = tl.zeros(link.shape, tl.float64)
+    for j in tl.static_range(D):
+        normal = tl.load(plane + j, named, other=0.0)
+        height += normal * point[j] - tl.abs(normal) * rounding[j]
+    return height > tl.load(plane + D, named, other=0.0)
+
+
+@triton.jit
+def may_be_inside(
+    locator: tl.tensor, link: tl.tensor, point: tl.tuple, rounding: tl.tuple, mask: tl.tensor, D: tl.constexpr
+) -> tl.tensor:
+    """Whether a point whose walk ended at that link needs the cell tree, as cpu/search.py explains it."""
+    return _is_covered(locator, point, mask & ~_is_beyond(locator, link, point, rounding, D), D)

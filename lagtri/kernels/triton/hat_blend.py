@@ -3,25 +3,19 @@
 A program works on [BLOCK rows, GROUP features, TILE channels] at a time.
 """
 
-from collections.abc import Iterator
 from typing import Any
 
-import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
 from ..dtypes import sum_dtype
-from .blend import spread_copies, widen
-from .hat_search import hat_encode, search, search_constants
+from .blend import atomic_dtype, spread_copies, widen
+from .hat_search import search, search_constants
 from .launch import launch, offsets, program_rows, steps_of
 
 _TILE_BYTES = 4096
 _MAX_TILE, _MAX_GROUP, _MAX_SEARCHES = 128, 32, 256
-# A GPU multiplies some 30 times faster than it gathers or adds atomically, so with few knots and many
-# channels a product with the dense basis is used. The bounds come from those rates, not from a timing.
-_PRODUCT_KNOTS, _PRODUCT_CHANNELS, _PRODUCT_ROWS = 32, 32, 512
-_PRODUCT_ITEMS = 2**23  # of the basis at a time
 
 
 @triton.jit
@@ -126,25 +120,9 @@ def _tiling(knots: Tensor, rule: int, table: Tensor) -> tuple[int, dict[str, Any
     return searches // group, search_constants(knots, rule) | constants
 
 
-def prefers_product(count: int, n: int, channels: int) -> bool:
-    return n <= _PRODUCT_KNOTS and channels >= _PRODUCT_CHANNELS and count >= _PRODUCT_ROWS
-
-
-def _dense_parts(x: Tensor, knots: Tensor, rule: int, dtype: torch.dtype) -> Iterator[tuple[slice, Tensor]]:
-    """Ranges of rows, and their basis [rows, F * n]."""
-    size = max(1, _PRODUCT_ITEMS // knots.numel())
-    for part in (slice(first, first + size) for first in range(0, len(x), size)):
-        yield part, hat_encode(x[part], knots, rule).flatten(1).to(dtype)
-
-
 def hat_blend(x: Tensor, knots: Tensor, rule: int, table: Tensor) -> Tensor:
+    """A product with the dense basis would follow TF32, and spread one infinite weight to all rows."""
     channels = table.shape[2]
-    if prefers_product(len(x), *table.shape[1:]):
-        matrix = table.flatten(0, 1).to(sum_dtype(table.dtype))
-        out = matrix.new_empty((len(x), channels))
-        for part, basis in _dense_parts(x, knots, rule, matrix.dtype):
-            torch.mm(basis, matrix, out=out[part])
-        return out.to(table.dtype)
     out, (block, constants) = table.new_empty((len(x), channels)), _tiling(knots, rule, table)
     tiles = triton.cdiv(channels, constants["TILE"])
     launch(hat_blend_kernel, len(x), block, x, steps_of(x), knots, table, out, columns=tiles, **constants)
@@ -154,30 +132,20 @@ def hat_blend(x: Tensor, knots: Tensor, rule: int, table: Tensor) -> Tensor:
 def hat_backward(
     x: Tensor, knots: Tensor, rule: int, table: Tensor, rows: Tensor, wanted: list[bool]
 ) -> tuple[Tensor, ...]:
-    count, (features, n, channels), summed = len(x), table.shape, sum_dtype(table.dtype)
-    by_product = wanted[2] and prefers_product(count, n, channels)
-    copies = 1 if by_product else spread_copies(table.numel(), count // n)
+    count, (features, n, _) = len(x), table.shape
+    copies = spread_copies(table.numel(), count // n)
     to_x = x.new_empty((count * wanted[0], features))
-    to_knots = knots.new_zeros((copies, features * wanted[1], n))
-    to_table = table.new_zeros((copies, features * wanted[2], n, channels), dtype=summed)
-    outputs = [
-        t if on else None
-        for t, on in zip((to_x, to_knots, to_table), (*wanted[:2], wanted[2] and not by_product), strict=True)
-    ]
-    if any(output is not None for output in outputs):
+    to_knots, to_table = (
+        like.new_zeros(
+            (copies, features * on, *like.shape[1:]), dtype=atomic_dtype(sum_dtype(like.dtype), count, copies)
+        )
+        for like, on in ((knots, wanted[1]), (table, wanted[2]))
+    )
+    if any(wanted):
+        outputs = (t if on else None for t, on in zip((to_x, to_knots, to_table), wanted, strict=True))
         block, constants = _tiling(knots, rule, table)
         operands = x, steps_of(x), knots, table, rows, steps_of(rows), *outputs, copies
-        launch(
-            hat_backward_kernel,
-            count,
-            block,
-            *operands,
-            columns=triton.cdiv(features, constants["GROUP"]),
-            **constants,
-        )
-    if by_product:
-        for part, basis in _dense_parts(x, knots, rule, summed):
-            counts = basis.nan_to_num_().any(dim=1, keepdim=True)  # a row of NaN adds nothing
-            to_table.view(-1, channels).addmm_(basis.T, torch.where(counts, rows[part].to(summed), 0))
+        groups = triton.cdiv(features, constants["GROUP"])
+        launch(hat_backward_kernel, count, block, *operands, columns=groups, **constants)
     to_knots, to_table = (sums.sum(dim=0) if copies > 1 else sums[0] for sums in (to_knots, to_table))
-    return to_x, to_knots, to_table.to(table.dtype)
+    return to_x, to_knots.to(knots.dtype), to_table.to(table.dtype)

@@ -12,11 +12,19 @@ _INTERPRETER_BLOCK = 1024  # the interpreter's cost is per program
 _REGISTERS = 255  # with no limit stated, ptxas spills a few of them to reach a round number
 
 
-def launch(kernel: Any, rows: int, block: int | None, *args: Any, columns: int = 1, **constants: Any) -> None:
+def launch(
+    kernel: Any,
+    rows: int,
+    block: int | None,
+    *args: Any,
+    columns: int = 1,
+    most_lanes: int | None = None,
+    **constants: Any,
+) -> None:
     """Run a kernel over `rows` on the device of its first argument, in programs of `block` rows.
 
     None means one warp with a row on each lane: loops that vote on when to stop then need no barrier.
-    `columns` is the size of the grid's second axis.
+    `columns` is the size of the grid's second axis. With `most_lanes`, the programs loop over the rows.
     """
     if rows == 0:
         return
@@ -32,7 +40,9 @@ def launch(kernel: Any, rows: int, block: int | None, *args: Any, columns: int =
             options["BLOCK"] = block or target.warp_size
             if target.backend == "cuda":
                 options["maxnreg"] = _REGISTERS
-        kernel[(triton.cdiv(rows, options["BLOCK"]), columns)](*args, rows, **constants, **options)
+        kernel[(triton.cdiv(min(rows, most_lanes or rows), options["BLOCK"]), columns)](
+            *args, rows, **constants, **options
+        )
 
 
 def steps_of(matrix: Tensor) -> tuple[int, ...] | None:

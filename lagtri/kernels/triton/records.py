@@ -82,7 +82,7 @@ def record_at(records: tl.tensor, index: tl.tensor, D: tl.constexpr) -> tl.tenso
 
 
 @triton.jit
-def _floats(record: tl.tensor, mask: tl.tensor, START: tl.constexpr, STOP: tl.constexpr) -> tl.tuple:
+def words_of(record: tl.tensor, mask: tl.tensor, START: tl.constexpr, STOP: tl.constexpr) -> tl.tuple:
     """A record's words from START, which is even, and 1 in masked lanes, which divide by them.
 
     Each lane reads another cache line, so a load of 16 bytes costs no more than one of 8.
@@ -110,19 +110,15 @@ def nodes_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
 
 
 @triton.jit
-def dot(row: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tensor:
-    total = tl.load(row, mask, other=0.0) * vector[0]
-    for j in tl.static_range(1, D):
-        total += tl.load(row + j, mask, other=0.0) * vector[j]
-    return total
+def factors_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
+    """The origin and the factors. Compiling takes time in proportion to loads times operations: load once."""
+    words = words_of(record, mask, 0, D * (D + 1))
+    return words[:D], words[D:]
 
 
 @triton.jit
-def solve(
-    record: tl.tensor, vector: tl.tuple, mask: tl.tensor, D: tl.constexpr, TRANSPOSED: tl.constexpr
-) -> tl.tuple:
+def solve(factors: tl.tuple, vector: tl.tuple, D: tl.constexpr, TRANSPOSED: tl.constexpr) -> tl.tuple:
     """`solve` or `solve_transposed` of meshing/factors.py, with the same order of operations."""
-    factors = _floats(record, mask, D - D % 2, D * (D + 1))[D % 2 :]
     forward = ()
     for j in tl.static_range(D):
         value = vector[j]
@@ -161,12 +157,26 @@ def real_slots(weights: tl.tuple, nodes: tl.tuple, D: tl.constexpr) -> tl.tuple:
 
 
 @triton.jit
-def barycentric(record: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
-    """The d + 1 weights of a point, the smallest of them, and its slot."""
-    origin, offset = _floats(record, mask, 0, D), ()
+def pick(items: tl.tuple, at: tl.tensor, N: tl.constexpr) -> tl.tensor:
+    """`items[at]`, for a loop that is not unrolled."""
+    item = items[0]
+    for k in tl.static_range(1, N):
+        item = tl.where(at == k, items[k], item)
+    return item
+
+
+@triton.jit
+def less(point: tl.tuple, origin: tl.tuple, D: tl.constexpr) -> tl.tuple:
+    offset = ()
     for j in tl.static_range(D):
         offset += (point[j] - origin[j],)
-    weights = with_rest(solve(record, offset, mask, D, False), 1.0, D)
+    return offset
+
+
+@triton.jit
+def barycentric(factors: tl.tuple, offset: tl.tuple, D: tl.constexpr) -> tl.tuple:
+    """The d + 1 weights of an offset from the origin, the smallest of them, and its slot."""
+    weights = with_rest(solve(factors, offset, D, False), 1.0, D)
     least = weights[0]
     slot = tl.zeros(least.shape, tl.int32)
     for k in tl.static_range(1, D + 1):
@@ -177,7 +187,8 @@ def barycentric(record: tl.tensor, point: tl.tuple, mask: tl.tensor, D: tl.const
 
 @triton.jit
 def non_negative(weights: tl.tuple, D: tl.constexpr) -> tl.tuple:
+    """By the sign bit, which takes no float64 operation."""
     result = ()
     for k in tl.static_range(D + 1):
-        result += (tl.where(weights[k] > 0, weights[k], 0.0),)
+        result += (tl.where(weights[k].to(tl.int64, bitcast=True) > 0, weights[k], 0.0),)
     return result

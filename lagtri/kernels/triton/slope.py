@@ -6,7 +6,17 @@ import triton.language as tl
 from torch import Tensor
 
 from .launch import THREADS, launch, program_rows
-from .records import PLACE_BITS, RECORDS, nodes_of, real_slots, record_at, section, solve, with_rest
+from .records import (
+    PLACE_BITS,
+    RECORDS,
+    factors_of,
+    nodes_of,
+    real_slots,
+    record_at,
+    section,
+    solve,
+    with_rest,
+)
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -25,18 +35,18 @@ def slope_kernel(
     placed = where >= 0
     record = record_at(section(locator, RECORDS), where >> PLACE_BITS, D)
     nodes = nodes_of(record, placed, D)
-    vector = ()
+    factors, vector = factors_of(record, placed, D)[1], ()
     if TRANSPOSED:
         base = tl.load(change + rows * (D + 1), mask, other=0.0).to(tl.float64)
         for k in tl.static_range(D):
             vector += (tl.load(change + rows * (D + 1) + (k + 1), mask, other=0.0).to(tl.float64) - base,)
-        result = solve(record, real_slots(vector, nodes, D), placed, D, True)
+        result = solve(factors, real_slots(vector, nodes, D), D, True)
         for j in tl.static_range(D):
             tl.store(out + rows * D + j, tl.where((where >> j & 1) == 0, result[j], 0.0), mask)
     else:
         for j in tl.static_range(D):
             vector += (tl.load(change + rows * D + j, (where >> j & 1) == 0, other=0.0).to(tl.float64),)
-        result = with_rest(real_slots(solve(record, vector, placed, D, False), nodes, D), 0.0, D)
+        result = with_rest(real_slots(solve(factors, vector, D, False), nodes, D), 0.0, D)
         for k in tl.static_range(D + 1):
             tl.store(out + rows * (D + 1) + k, result[k], mask)
 
