@@ -1,12 +1,13 @@
-"""The file of a saved model: safetensors arrays with a JSON description. Reading one runs no code."""
+"""The file of a saved model: safetensors arrays with a JSON description. Reading one runs no code.
+
+The GPU check imports this file on hosts that have neither safetensors nor lazy imports.
+"""
 
 import json
 import zlib
 from typing import Any
 
 import numpy as np
-import safetensors
-import safetensors.numpy
 from numpy.typing import NDArray
 
 from ._files import FilePath, check_readable, write_atomically
@@ -23,6 +24,8 @@ def _checksum(description: str, arrays: dict[str, NDArray]) -> str:
 
 
 def write_model(path: FilePath, description: dict[str, Any], arrays: dict[str, NDArray]) -> None:
+    import safetensors.numpy
+
     text = json.dumps(description, default=np.generic.item)
     arrays = {name: np.ascontiguousarray(array) for name, array in arrays.items()}
     metadata = {"lagtri_format": str(VERSION), "description": text, "crc32": _checksum(text, arrays)}
@@ -30,6 +33,8 @@ def write_model(path: FilePath, description: dict[str, Any], arrays: dict[str, N
 
 
 def read_model(path: FilePath) -> tuple[dict[str, Any], dict[str, NDArray]]:
+    import safetensors
+
     check_readable(path)
     try:
         with safetensors.safe_open(path, "numpy") as file:

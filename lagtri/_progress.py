@@ -1,14 +1,9 @@
 """A progress bar that appears only once the work has proved long."""
 
-__lazy_modules__ = ["rich.console", "rich.progress"]
-
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from typing import Any
-
-from rich.console import Console
-from rich.progress import BarColumn, Progress
 
 Report = Callable[[float, str], None]  # the share that is done, and what is going on
 _PATIENCE = 1.0  # seconds
@@ -22,7 +17,10 @@ def progress(shown: bool) -> Iterator[Report]:
     def report(share: float, text: str) -> None:
         if not shown or time.monotonic() - start < _PATIENCE:
             return
-        if not bars:
+        if not bars:  # the GPU check's hosts have neither rich nor lazy imports
+            from rich.console import Console
+            from rich.progress import BarColumn, Progress
+
             console = Console(stderr=True)
             silent = not (console.is_terminal or console.is_jupyter)
             columns = "{task.description}", BarColumn(), "{task.percentage:.0f}%"

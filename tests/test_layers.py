@@ -52,12 +52,16 @@ def test_what_the_gpu_check_imports_parses_as_python_3_12():
     loaded = subprocess.check_output([sys.executable, "-c", script], env=os.environ | {"PYTHONPATH": path})
     names = {name for name in loaded.decode().split() if name.startswith("lagtri.")}
     assert "lagtri.nn.linear" in names
+    assert not {"pandas", "rich", "safetensors", "shapely", "sklearn", "trimesh"} & set(
+        loaded.decode().split()
+    )
     files = []
     while names:  # Python 3.12 also imports at once what `__lazy_modules__` lists
         files.append(find_spec(names.pop()).origin)
         for node in ast.parse(Path(files[-1]).read_text(encoding="utf-8")).body:
             if isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__lazy_modules__":
                 names |= {name for name in ast.literal_eval(node.value) if name.startswith("lagtri.")}
+                assert {name.split(".")[0] for name in ast.literal_eval(node.value)} <= {"lagtri", "scipy"}
     # An unquoted forward reference shows as an undefined name.
     check = ["-m", "ruff", "check", "--isolated", "--target-version", "py312", "--select", "F821"]
     result = subprocess.run([sys.executable, *check, *files], capture_output=True, text=True)

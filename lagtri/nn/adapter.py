@@ -1,6 +1,6 @@
 """The residual branch of Eq. 7."""
 
-__lazy_modules__ = ["lagtri._model_file", "scipy.linalg"]
+__lazy_modules__ = ["scipy.linalg"]
 
 from typing import Any, Self
 

@@ -58,7 +58,8 @@ for rule, channels in enumerate((1, 3, 17, 64)):
         kernels = compile_for("sm_90", lambda: call(locator, x, rule, torch.empty(9, channels)))
         seen |= {(kernel.name, kernel.hash) for kernel in kernels}
 for channels in (19, 21, 31):
-    seen |= {(k.name, k.hash) for k in compile_for("sm_90", lambda: call(locator, x, 0, torch.empty(9, channels)))}
+    kernels = compile_for("sm_90", lambda: call(locator, x, 0, torch.empty(9, channels)))
+    seen |= {(kernel.name, kernel.hash) for kernel in kernels}
 print(*sorted(name for name, _ in seen))
 """
 

@@ -62,14 +62,8 @@ def walk_kernel(
         lost = wanted & (cell < 0)
         if any_lane(lost):
             unsure = may_be_inside(locator, cell, point, rounding, lost, D)
-            append(
-                lists,
-                lengths,
-                tl.where(unsure, UNSURE, OUTSIDE),
-                rows,
-                unsure | (lost & (rules == NEAREST)),
-                count,
-            )
+            append(lists, lengths, UNSURE, rows, unsure, count)
+            append(lists, lengths, OUTSIDE, rows, lost & ~unsure & (rules == NEAREST), count)
         cell = tl.where(wanted, cell, -1)
         filler = tl.where(valid & (rules == ZERO), 0.0, float("nan")).to(tl.float64)
         filled = ()

@@ -13,6 +13,7 @@ from .records import (
     PLACE_BITS,
     RECORDS,
     ROUNDING,
+    any_lane,
     header_float,
     nodes_of,
     record_at,
@@ -62,11 +63,21 @@ def beyond_box(
 
 @triton.jit
 def append(
-    lists: tl.tensor, lengths: tl.tensor, which: tl.tensor, rows: tl.tensor, mask: tl.tensor, count: tl.tensor
+    lists: tl.tensor,
+    lengths: tl.tensor,
+    which: tl.constexpr,
+    rows: tl.tensor,
+    mask: tl.tensor,
+    count: tl.tensor,
 ) -> None:
-    """Each of the lists [2, count] takes rows in any order, which has no effect on their results."""
-    slots = tl.atomic_add(lengths + which + tl.zeros(mask.shape, tl.int32), 1, mask, sem="relaxed")
-    tl.store(lists + which * count + slots, rows.to(tl.int32), mask)
+    """To one of the lists [2, count]. Their order has no effect on the results."""
+    if any_lane(mask):
+        # One lane takes room for all, since atomics on one address queue up.
+        ranks = tl.cumsum(mask.to(tl.int32), 0)
+        is_first = mask & (ranks == 1)
+        start = tl.atomic_add(lengths + which + 0 * ranks, tl.max(ranks) + 0 * ranks, is_first, sem="relaxed")
+        slots = tl.max(tl.where(is_first, start, 0)) + ranks - 1
+        tl.store(lists + which * count + slots, rows.to(tl.int32), mask)
 
 
 @triton.jit
