@@ -101,12 +101,14 @@ def blend_kernel(
 ) -> None:
     rows, mask = program_rows(count, BLOCK)
     channels = _channels(groups, GROUP, TILE)
-    for first in tl.range(0, channels, TILE):
+    first = 0
+    while first < channels:  # the interpreter of Triton 3.6 fails on a `range` of an argument
         total = tl.zeros((BLOCK, TILE), weight.dtype.element_ty)
         for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
             node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
             total += factor * _load_tile(table, None, node, node >= 0, first, channels, TILE)
         _store_tile(out, total, rows, mask, first, channels, TILE)
+        first += TILE
 
 
 @triton.jit(do_not_specialize=["n_nodes", "copies", "groups", "count"])
@@ -128,12 +130,14 @@ def scatter_kernel(
     rows, mask = program_rows(count, BLOCK)
     channels = _channels(groups, GROUP, TILE)
     copy_start = (tl.program_id(0) % copies) * n_nodes
-    for first in tl.range(0, channels, TILE):
+    first = 0
+    while first < channels:
         values = _load_tile(source, steps, rows, mask, first, channels, TILE)
         for k in tl.range(WIDTH, loop_unroll_factor=_UNROLLED):
             node, factor = _load_pair(index, weight, rows, mask, k, WIDTH)
             addresses, present = _tile(out, None, copy_start + node, node >= 0, first, channels, TILE)
             tl.atomic_add(addresses, (factor * values).to(out.dtype.element_ty), present, sem="relaxed")
+        first += TILE
 
 
 @triton.jit(do_not_specialize=["groups", "count"])
@@ -155,9 +159,11 @@ def row_dot_kernel(
     for k in range(WIDTH):
         node = tl.load(index + rows * WIDTH + k, mask, other=-1)
         total = tl.zeros((BLOCK, TILE), out.dtype.element_ty)
-        for first in tl.range(0, channels, TILE):
+        first = 0
+        while first < channels:
             values = _load_tile(table, None, node, node >= 0, first, channels, TILE)
             total += values * _load_tile(source, steps, rows, node >= 0, first, channels, TILE)
+            first += TILE
         tl.store(out + rows * WIDTH + k, tl.sum(total, axis=1), mask)
 
 
