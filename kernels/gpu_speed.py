@@ -25,6 +25,7 @@ BANDWIDTH = "Queries and output moved, in % of the copy bandwidth"
 STEPS = "Milliseconds forward and backward"
 HATS = "Milliseconds forward and backward through hats: batch x features x nodes x outputs"
 ATTENTION = "Milliseconds for HINT: tasks x observed + targets"
+RAGGED = "disc", "holes"  # meshes that a fifth of the queries miss
 KERNELS = "Milliseconds for each kernel"
 
 
@@ -43,11 +44,20 @@ def copy_bandwidth(device: str) -> float:
     return 2 * source.nbytes / seconds(partial(torch.empty_like(source).copy_, source), device)
 
 
-def forward_forms(layer: lagtri.LagLinear, x: torch.Tensor) -> dict[str, Callable[[], torch.Tensor]]:
+def bag_with_gaps(index: torch.Tensor, weight: torch.Tensor, table: torch.Tensor) -> torch.Tensor:
+    """A query outside has node -1 in its spare slots."""
+    return training.bag(index.clamp_min_(0), weight, table)
+
+
+def forward_forms(
+    layer: lagtri.LagLinear, x: torch.Tensor, has_gaps: bool = False
+) -> dict[str, Callable[[], torch.Tensor]]:
     layer.requires_grad_(False)
     forms = {
         "lagtri": partial(layer, x),
-        "embedding_bag": partial(training.after_search, training.bag, layer, x),
+        "embedding_bag": partial(
+            training.after_search, bag_with_gaps if has_gaps else training.bag, layer, x
+        ),
     }
     torch.testing.assert_close(*(form() for form in forms.values()))
     return forms
@@ -66,7 +76,7 @@ def cupy_form(layer: lagtri.LagLinear, x: torch.Tensor) -> Callable[[], object]:
 
 def queries(case: Case, device: str, dtype: torch.dtype, cupy: bool = False) -> dict[str, float]:
     layer, x = (part.to(dtype) for part in training.prepare(case, device))
-    forms = forward_forms(layer, x)
+    forms = forward_forms(layer, x, case.kind in RAGGED)
     if cupy:
         forms["CuPy"] = cupy_form(layer, x)
     return {name: len(x) / seconds(form, device) / 1e9 for name, form in forms.items()}
@@ -150,7 +160,7 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
         hat_shapes = [(9, 2, 3, 2)]
         narrow, wide, dense = (case._replace(n_nodes=20, n_queries=10) for case in (narrow, wide, dense))
         more_queries = more_channels = more_steps = []
-    ragged = [narrow._replace(kind=kind) for kind in ("disc", "holes")]
+    ragged = [narrow._replace(kind=kind) for kind in RAGGED]
     headline = [
         (QUERIES, str(narrow), partial(queries, narrow, device, torch.float32)),
         (
