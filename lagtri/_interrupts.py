@@ -58,7 +58,7 @@ def _on_host(argument: Any) -> Any:
 
 
 def stoppable[Function: Callable](function: Function) -> Function:
-    """For a function on arrays that changes nothing but its result. A call costs 0.1 ms more."""
+    """For a function on arrays that changes nothing but its result. A call costs up to 0.5 ms more."""
 
     @wraps(function)
     def call(*args: Any, **keywords: Any) -> Any:

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import Delaunay, KDTree, QhullError
 
-from .._interrupts import stoppable
+from .._interrupts import stoppable_if
 from .adjacency import match_facets
 from .cell_search import find_cells
 from .duplicates import lexical_order, number_points, number_rows
@@ -33,6 +33,7 @@ _CELLS_PER_POINT = {1: 1, 2: 2, 3: 7, 4: 32, 5: 190, 6: 1300}  # of random point
 # Above this many points insertion is several times faster than Qhull, whose time is also quadratic in the
 # points on one empty sphere. Below it, Qhull is done before the insertion has compiled.
 _QHULL_POINTS = 5000
+_QUICK_POINTS = 1000
 _BESIDE = 1e-8  # of the range
 _UNEVENNESS = 0.007  # of the weights that break ties: enough to outweigh the rounding of a grid's coordinates
 
@@ -68,10 +69,11 @@ def delaunay(points: ArrayLike, *, rescale: bool | None = None) -> DelaunayMesh:
             differ more than 10,000-fold, as those of different units do.
     """
     check_fixed(points, "points")
-    return _triangulate(as_points(points, "points"), precision_of(points), rescale)
+    data = as_points(points, "points")
+    is_long = len(data) > _QUICK_POINTS or data.shape[1] > 3
+    return stoppable_if(is_long, _triangulate)(data, precision_of(points), rescale)
 
 
-@stoppable
 def _triangulate(data: Floats, precision: float, rescale: bool | None) -> DelaunayMesh:
     dim = data.shape[1]
     if len(data) > (most := max_cells(dim) // _CELLS_PER_POINT[dim]):

@@ -106,11 +106,13 @@ def walk(
     STEPS: tl.constexpr,
 ) -> tl.tuple:
     """The cell that holds the point and its weights; else the link through the boundary, or -1."""
-    if D > 1:
+    # A line has too few steps to gain from it, and with more dimensions it takes seconds to compile.
+    IS_ROUGH_FIRST: tl.constexpr = D > 1 and D < 5
+    if IS_ROUGH_FIRST:
         cell = _approach(records, point, cell, walking, D, STEPS)
     weights = repeat(tl.zeros(cell.shape, tl.float64), D + 1)
     steps = 0
-    while (steps < (_EXACT_STEPS if D > 1 else STEPS)) & any_lane(walking):
+    while (steps < (_EXACT_STEPS if IS_ROUGH_FIRST else STEPS)) & any_lane(walking):
         record = record_at(records, cell, D)
         origin, factors = factors_of(record, walking, D)
         here, least, slot = barycentric(factors, less(point, origin, D), D)
