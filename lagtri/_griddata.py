@@ -117,9 +117,8 @@ def _by_scipy(points: Any, values: Any, xi: Any, method: str, fill_value: Any, r
     sites, known_rows = ((part - box.mean(axis=0)) / scales for part in (sites, rows[is_known]))
 
     def solve(kept: Any, columns: Any, how: str = method) -> Any:
-        return scipy.interpolate.griddata(sites[kept], columns[kept], known_rows, how, fill_value).reshape(
-            -1, columns.shape[1]
-        )
+        solved = scipy.interpolate.griddata(sites[kept], columns[kept], known_rows, how, fill_value)
+        return solved.reshape(len(known_rows), columns.shape[1])
 
     if method == "nearest" or np.isfinite(table).all():
         found = solve(slice(None), table)

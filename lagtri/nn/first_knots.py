@@ -26,9 +26,8 @@ _MOST_ROWS, _MOST_ITEMS = 4096, 2**25  # that are kept of one batch
 _SLACK = 0.05  # beyond [0, 1]
 _TINY = 1e-3  # a feature that stays below this lies in a corner of its first cell
 
-_layers: "WeakValueDictionary[int, Any]" = (
-    WeakValueDictionary()
-)  # by `id`, which is all that a graph can hold
+# A compiled graph can hold a layer's `id`, but not the layer.
+_layers = WeakValueDictionary[int, Any]()
 
 
 class FirstRows:
