@@ -9,19 +9,12 @@ from typing import Any
 import numpy as np
 import scipy.interpolate
 
+from ._inputs import Ints, as_array, as_points, check_choice, is_tensor
 from ._interrupts import stoppable
 from .interpolation import as_operand, interpolate
 from .meshing import delaunay
 from .meshing.duplicates import lexical_order, number_points
-from .meshing.inputs import (
-    Ints,
-    as_array,
-    as_points,
-    axis_scales,
-    bounding_box,
-    check_choice,
-    is_tensor,
-)
+from .meshing.extent import axis_scales, bounding_box
 
 
 def griddata(

@@ -15,7 +15,7 @@ lazy from .commands import fitting, scattered
 lazy from .commands.meshes import mesh_and_report
 lazy from .commands.rows import check_model_path, complete_rows, spelling_of, write_predictions
 lazy from .datasets import paper
-lazy from .meshing.duplicates import held_out_fifth
+lazy from .regression.holdout import held_out_fifth
 lazy from .tables import Table, table_format
 lazy from .viz.explorer import window
 

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, overload
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from ._inputs import as_array, as_floats, is_tensor
 from .kernels import arrays
 from .kernels.queries import Outside, check_shape
 from .meshing import Mesh
-from .meshing.inputs import as_array, as_floats, is_tensor
 from .meshing.mesh import check_mesh
 
 if TYPE_CHECKING:

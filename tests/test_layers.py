@@ -14,6 +14,7 @@ LAYERS = [
         "_dates",
         "_exports",
         "_files",
+        "_inputs",
         "_interrupts",
         "_jit",
         "_kernel_cache",

@@ -8,11 +8,11 @@ import numpy as np
 from .. import meshing
 from .._columns import unused_name
 from .._dates import in_days
+from .._inputs import check_cell_count
 from ..meshing.duplicates import number_rows
 from ..meshing.files import formats
 from ..meshing.files.contents import Fields
 from ..meshing.files.read import read_whole
-from ..meshing.inputs import check_cell_count
 from .console import check_outputs, column_names, say
 lazy from ..tables import Spelling, Table
 lazy from ..viz.report import write_mesh_picture

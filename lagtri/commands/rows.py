@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from .._columns import unused_name
-from ..meshing.inputs import check_choice
+from .._inputs import check_choice
 from ..tables import Spelling, Table, write_table
 from ..tables.write import ENDINGS
 from .console import say

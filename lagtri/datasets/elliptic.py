@@ -10,7 +10,7 @@ from numpy.polynomial import chebyshev
 lazy from scipy.sparse import diags_array, kronsum
 lazy from scipy.sparse.linalg import spsolve
 
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 
 SIDE = 33
 _REACH = np.pi / 2  # of the parameter

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..meshing.inputs import Floats, check_choice
+from .._inputs import Floats, check_choice
 from .elliptic import solutions
 
 Function = Callable[[Floats], Floats]

@@ -6,7 +6,7 @@ The functions take arrays or tensors, and the kernels' launchers for them.
 from collections.abc import Callable
 from typing import Any, Literal, get_args
 
-from ..meshing.inputs import check_choice
+from .._inputs import check_choice
 from .locator import layout
 
 Outside = Literal["nearest", "zero", "nan", "raise"]

@@ -3,9 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inputs import EPS, Ints
 from .._jit import Pointer, address, inline, kernel, prefetch, shift
 from .factors import Shapes
-from .inputs import EPS, Ints
 
 _AHEAD = 8  # cells
 

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import Floats, Ints
 from .._jit import inline, subroutine
-from .inputs import Floats, Ints
 
 UNSPLIT = np.iinfo(np.int32).max
 NODES, CELLS = 0, 1  # items of Forest.made

@@ -6,10 +6,10 @@ them so. So a node or a point on the boundary is never outside, in float32 or at
 
 import numpy as np
 
+from .._inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
 from .cell_tree import SLACK, build_cell_tree, node_links
 from .factors import barycentric, nodes_of, record_at, solve, weight_gradient
-from .inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
 from .mesh import Mesh
 
 # A weight above -ON_FACET needs no second opinion from the next cell.

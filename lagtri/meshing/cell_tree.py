@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import MAX_DIM, Floats, Ints
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 from .factors import record_at, weight_gradient
-from .inputs import MAX_DIM, Floats, Ints
 
 # A weight this far below zero always counts as rounding.
 SLACK = 1e-11

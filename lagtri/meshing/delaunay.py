@@ -8,24 +8,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import Delaunay, KDTree, QhullError
 
+from .._inputs import EPS, Floats, Ints, as_points, check_fixed, frozen, max_cells
 from .._interrupts import stoppable_if
 from .adjacency import match_facets
 from .cell_search import find_cells
 from .duplicates import lexical_order, number_points, number_rows
+from .extent import axis_scales, bounding_box, check_span, precision_of
 from .factors import factorize
-from .inputs import (
-    EPS,
-    Floats,
-    Ints,
-    as_points,
-    axis_scales,
-    bounding_box,
-    check_fixed,
-    check_span,
-    frozen,
-    max_cells,
-    precision_of,
-)
 from .insertion import insert_points
 from .mesh import Mesh
 

@@ -6,10 +6,10 @@ import numpy as np
 from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
+from .._inputs import Floats, Ints
 from .cell_search import mesh_rounding
-from .inputs import Floats, Ints, bounding_box
+from .extent import bounding_box
 
-_MIN_ROWS = 10
 _MOST_COPIES, _JITTER, _MANY_COPIES = 20, 0.01, 0.05  # of a row; of the range; as a share of the rows
 
 
@@ -82,14 +82,3 @@ def copies_joined(x: Floats, tags: Floats) -> Floats:
     joined = x.copy()
     joined[order[are_copies.repeat(sizes)]] = centres[are_copies].repeat(sizes[are_copies], axis=0)
     return joined
-
-
-def held_out_fifth(x: Floats, y: Floats, seed: int) -> np.ndarray:
-    """A mask [m] for x [m, d] and y [m, c]. Copies stay together, or the error would be that on seen rows."""
-    rows = np.column_stack([copies_joined(x, tags := row_tags(y)), tags])
-    number, distinct = number_rows(rows)
-    if len(distinct) < _MIN_ROWS and len(rows) < 10 * _MIN_ROWS:
-        raise ValueError(f"there are {len(distinct)} different complete rows, but a fit needs {_MIN_ROWS}")
-    if len(distinct) < len(rows) / 10:  # columns with few levels repeat by chance
-        number = np.arange(len(rows))
-    return np.random.default_rng(seed).permutation(number.max() + 1)[number] <= number.max() // 5

@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from .._inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
-from .inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
 
 
 class Shapes(NamedTuple):

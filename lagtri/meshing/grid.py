@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from .inputs import MAX_DIM, Ints, as_points, check_cell_count, check_fixed
+from .._inputs import MAX_DIM, Ints, as_points, check_cell_count, check_fixed
 from .mesh import Mesh
 
 

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import EPS, Floats, Ints, check_cell_count
 from . import priority
 from .bisection import CELLS, NODES, Forest, plant, with_more_room
+from .extent import axis_scales
 from .history import History, RefinedMesh, fill_midpoints
-from .inputs import EPS, Floats, Ints, axis_scales, check_cell_count
 from .mesh import Mesh
 
 # As a share of the bounding box: points closer than this count as repeats, and no shorter edge is split.

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs import Floats, Ints, as_count, as_floats, frozen, is_tensor
 from .._jit import kernel
-from .inputs import Floats, Ints, as_count, as_floats, frozen, is_tensor
 from .mesh import Mesh
 
 

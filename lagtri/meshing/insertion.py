@@ -11,9 +11,9 @@ from functools import reduce
 import numpy as np
 from scipy.spatial import KDTree
 
+from .._inputs import MAX_CORNERS, Floats, Ints, max_cells
 from .._interrupts import stop_flag
 from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
-from .inputs import MAX_CORNERS, Floats, Ints, max_cells
 from .predicates import is_positive
 
 _INFINITY = -1

@@ -9,21 +9,11 @@ from weakref import WeakValueDictionary
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import Floats, Ints, as_array, as_points, check_cell_count, check_fixed, frozen
 from .._interrupts import stoppable_if
 from .adjacency import find_neighbors
+from .extent import bounding_box, check_span, precision_of
 from .factors import Shapes, factorize, link_records
-from .inputs import (
-    Floats,
-    Ints,
-    as_array,
-    as_points,
-    bounding_box,
-    check_cell_count,
-    check_fixed,
-    check_span,
-    frozen,
-    precision_of,
-)
 
 LONG_WORK = 100_000  # corners of cells, from which on building a mesh or its locator can take seconds
 # By `id`. torch.compile 2.11 hands only numbers, not objects, to the code that builds a locator.

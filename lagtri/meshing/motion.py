@@ -6,9 +6,9 @@ orientation cannot overlap.
 
 import numpy as np
 
+from .._inputs import MAX_CORNERS, Floats, Ints
 from .._jit import Axes, address, kernel, stack
 from .factors import factorize_record
-from .inputs import MAX_CORNERS, Floats, Ints
 from .mesh import Mesh, boundary_facets
 
 MIN_VOLUME = 0.01  # as a share of the cell's volume at the start

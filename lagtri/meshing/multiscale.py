@@ -6,24 +6,14 @@ from typing import Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import EPS, Floats, as_count, as_points, as_points_in, as_weights, check_choice, max_cells
 from .._interrupts import stoppable
 from . import priority
 from .cell_search import find_cells
+from .extent import bounding_box, data_scales
 from .grid import grid, kuhn_cells
 from .growth import Start, grow, start_from
 from .history import RefinedMesh
-from .inputs import (
-    EPS,
-    Floats,
-    as_count,
-    as_points,
-    as_points_in,
-    as_weights,
-    bounding_box,
-    check_choice,
-    data_scales,
-    max_cells,
-)
 from .mesh import Mesh
 
 _FAR = 10  # an axis this many times its bulk's scale has outliers that get cells of their own

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 lazy import shapely
 
+from .._inputs import EPS, as_size
 from .._interrupts import stoppable
 from .._warn import warn
 from . import ruppert
 from .duplicates import number_rows
-from .inputs import EPS, as_size
 from .mesh import Mesh, edge_lengths
 from .region import as_region
 from .triangles import CELLS, NODES, Triangles

@@ -6,8 +6,8 @@ arithmetic (32 digits) on points that are jiggled far below float64's resolution
 
 import numpy as np
 
+from .._inputs import MAX_CORNERS
 from .._jit import Axes, Pointer, inline, stack, subroutine
-from .inputs import MAX_CORNERS
 
 Pair = tuple[float, float]  # a number as the sum of two floats
 _ROOM = MAX_CORNERS**2

@@ -9,10 +9,10 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from .._inputs import Floats, Ints
 from .._jit import address, inline, kernel, stack, subroutine
 from .bisection import CELLS, NODES, UNSPLIT, Forest, adopt, bisect, edge_rank, find_star
 from .cell_queue import drop_first, sift_up
-from .inputs import Floats, Ints
 
 DONE, FULL, EXHAUSTED = range(3)
 

@@ -5,11 +5,11 @@ from functools import partial
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import as_array, check_cell_count
 from .._interrupts import stoppable
 from . import priority
 from .growth import grow, start_from
 from .history import RefinedMesh
-from .inputs import as_array, check_cell_count
 from .mesh import Mesh, check_mesh, edge_lengths
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 lazy import shapely
 
+from .._inputs import as_points
 from .._warn import warn
-from .inputs import as_points
 
 _MAX_CORNERS = 200_000
 # As shares of the area. Simplifying a coast leaves small loops; corners in the wrong order leave large ones.

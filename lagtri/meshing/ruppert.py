@@ -5,8 +5,8 @@ from heapq import heappop, heappush
 
 import numpy as np
 
+from .._inputs import Ints
 from .._jit import allocating_subroutine, kernel, subroutine
-from .inputs import Ints
 from .triangles import CELLS, NODES, Triangles, corners, dot, flip_if_needed, in_circle, insert, turn
 
 GOOD_SINE = math.sin(math.radians(25))

@@ -8,11 +8,11 @@ lazy import trimesh
 lazy from scipy.spatial import KDTree
 lazy from trimesh.sample import sample_surface
 
+from .._inputs import Floats, Ints, as_points, as_size
 from .._interrupts import stoppable
 from .._warn import warn
 from .delaunay import delaunay
 from .duplicates import number_points
-from .inputs import Floats, Ints, as_points, as_size
 from .mesh import Mesh
 from .surface import boundary_triangles
 

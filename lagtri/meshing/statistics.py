@@ -5,9 +5,9 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
+from .._inputs import Floats, Ints, as_points_in
 from .._interrupts import stoppable
 from .cell_search import find_cells
-from .inputs import Floats, Ints, as_points_in
 from .mesh import Mesh, check_mesh, edge_lengths
 
 

@@ -5,7 +5,7 @@ from numpy.typing import ArrayLike, NDArray
 lazy from matplotlib import colormaps, colors
 lazy from trimesh import Trimesh
 
-from .inputs import Ints, as_floats
+from .._inputs import Ints, as_floats
 from .mesh import Mesh, check_mesh
 
 _OUTWARD = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # facets of a positive tetrahedron

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
+from .._inputs import Floats, Ints
 from .._jit import allocating_subroutine, inline, subroutine
-from .inputs import Floats, Ints
 
 NODES, CELLS = 0, 1  # items of Triangles.made
 

@@ -11,9 +11,9 @@ from torch import Tensor, nn
 from torch.fx import Proxy
 
 from .._files import FilePath
+from .._inputs import as_array, as_size
 from .._model_file import write_model
 from ..kernels.ops.hosts import on_host
-from ..meshing.inputs import as_array, as_size
 from .hat import HatLinear
 from .shared import as_leaf, check_tensor
 

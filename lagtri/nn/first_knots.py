@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, distributed
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
+from .._inputs import as_array
 from .._warn import warn
 from ..kernels.ops.register import ddp_group, define_side_effect, is_real_forward, untraced, unwrapped
-from ..meshing.inputs import as_array
 from .knots import quantiles, spread_apart
 from .shared import is_distributed
 

@@ -6,10 +6,10 @@ import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
 
+from .._inputs import as_size
 from ..kernels import ops
 from ..kernels.ops.hosts import has_kernels
 from ..kernels.queries import Outside
-from ..meshing.inputs import as_size
 from .knot_module import KnotModule
 from .shared import MAX_OUTPUTS, as_leaf, check_dense_size, check_device, check_tensor
 

@@ -7,10 +7,10 @@ import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
 
+from .._inputs import as_array, as_floats, as_size
 from ..kernels.ops.hosts import has_kernels, host_of, on_host
 from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside, rule_for
-from ..meshing.inputs import as_array, as_floats, as_size
 from .first_knots import FirstRows, enlist, knots_for
 from .knots import in_precision, quantiles, spread_apart, stretched
 from .reach import is_looking, look_at

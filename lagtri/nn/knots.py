@@ -6,8 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from .._inputs import EPS, Floats
 from ..kernels.ops.hosts import on_host
-from ..meshing.inputs import EPS, Floats
 
 _ROUNDINGS = 512
 _LEAST_STRETCH = 0.01  # of a cell, which still leaves it five roundings

@@ -9,11 +9,11 @@ import torch
 from torch import Tensor, nn
 from torch.optim.optimizer import register_optimizer_step_post_hook
 
+from .._inputs import Floats
 from ..kernels.ops.hosts import host_of, moved, on_host
 from ..kernels.ops.register import is_recording, keep_if_captured, read, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import Floats
 from ..meshing.motion import MIN_VOLUME, hold_back, node_units
 from .basis import locator_on
 from .mesh_module import MeshModule

@@ -4,9 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.fx import Proxy
 
+from .._inputs import as_size
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import as_size
 from .basis import evaluate
 from .learned_nodes import LearnedNodes
 from .shared import MAX_OUTPUTS, as_leaf, check_tensor

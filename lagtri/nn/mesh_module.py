@@ -6,11 +6,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._inputs import Floats, Ints
 from ..kernels.ops.hosts import host_of
 from ..kernels.ops.register import require
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.inputs import Floats, Ints
 from ..meshing.mesh import check_mesh
 from .basis import locator_on, shared_locator
 from .reach import is_looking, look_at

@@ -7,9 +7,9 @@ import numpy as np
 from scipy import sparse
 from scipy.linalg import solveh_banded
 
+from .._inputs import Floats
 from ..kernels import cpu
 from ..kernels.locator import layout
-from ..meshing.inputs import Floats
 from .knots import halved, spread_apart
 
 _NARROWEST = 0.01  # of an even cell. A value that many rows share would draw all knots to itself

@@ -8,9 +8,9 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .._inputs import Floats
 from ..kernels.ops.hosts import on_host
 from ..kernels.ops.register import untraced
-from ..meshing.inputs import Floats
 
 _MOST_AVERAGED = 64  # checkpoints
 

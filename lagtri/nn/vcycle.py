@@ -10,10 +10,10 @@ import numpy as np
 import torch
 from torch import Tensor, distributed, nn
 
+from .._inputs import Floats, as_floats, as_size
 from .._warn import warn
 from ..kernels import ops
 from ..kernels.locator import layout
-from ..meshing.inputs import Floats, as_floats, as_size
 from .hat import HatLinear
 from .knots import halved
 from .rebin import carried, design, equal_mass_knots, rebinned

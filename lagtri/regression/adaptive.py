@@ -6,9 +6,9 @@ from functools import partial
 
 import numpy as np
 
+from .._inputs import Floats
 from ..meshing import RefinedMesh, priority
 from ..meshing.growth import grow, start_from
-from ..meshing.inputs import Floats
 from .noise import noise_bound
 from .penalised import Problem, Solution
 

@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 
+from .._inputs import Floats, Ints
 from .._progress import Report
 from ..meshing import grid
-from ..meshing.inputs import Floats, Ints
 from ..meshing.multiscale import roomy_box
 from . import spectrum
 from .samples import Fit, Samples, cross_validated

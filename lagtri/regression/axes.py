@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 
 _CROWDED = 0.4  # distance of the rows from an even spread, from which an axis is worth warping
 _LINEAR = 1e9  # a width, as a multiple of the range, at which arcsinh is the identity to rounding

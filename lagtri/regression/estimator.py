@@ -11,6 +11,7 @@ lazy import torch
 
 from .._dates import check_same_kinds, in_days
 from .._files import FilePath
+from .._inputs import MAX_COORDINATE, Floats, as_array, as_floats, as_weights, is_tensor
 from .._interrupts import stoppable
 from .._model_file import write_model
 from .._progress import progress
@@ -18,7 +19,6 @@ from .._warn import warn
 from ..kernels.locator import layout
 from ..kernels.locator.build import locator_of
 from ..meshing import Mesh
-from ..meshing.inputs import MAX_COORDINATE, Floats, as_array, as_floats, as_weights, is_tensor
 from .doubts import warn_of_doubts
 from .fitting import fit_model
 from .model import Model, Stage, Term

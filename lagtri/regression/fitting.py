@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import MAX_DIM, Floats
 from .._interrupts import stoppable
 from .._progress import Report
-from ..meshing.inputs import MAX_DIM, Floats
 from .additive import additive_fit
 from .blas import one_blas_thread
 from .descent import Schedule, descend

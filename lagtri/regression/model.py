@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import Floats
 from .._interrupts import stoppable
 from ..kernels import arrays
 from ..meshing import Mesh
-from ..meshing.inputs import Floats
 
 
 class Term:

@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from ..meshing.inputs import Floats, Ints, data_scales
+from .._inputs import Floats, Ints
+from ..meshing.extent import data_scales
 from ..meshing.multiscale import roomy_box
 from .samples import Samples
 from .smooth import Pilot, pilot_fit, values_at

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import coo_array, csr_array
 
+from .._inputs import Floats, Ints
 from .._jit import address, kernel, shift
 from ..kernels import arrays
 from ..meshing import Mesh
-from ..meshing.inputs import Floats, Ints
 from .samples import Samples
 
 PROBES = 8

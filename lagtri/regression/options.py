@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from .._inputs import MAX_DIM, as_count, as_size, check_choice
 from .._warn import warn
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, from_polygon
-from ..meshing.inputs import MAX_DIM, as_count, as_size, check_choice
 from .additive import MAX_COLUMNS
 from .descent import Schedule
 from .fitting import Plan

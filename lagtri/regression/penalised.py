@@ -5,8 +5,8 @@ from functools import partial
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
+from .._inputs import Floats
 from ..meshing import Mesh
-from ..meshing.inputs import Floats
 from . import solver
 from .normal import normal_equations, residual_sums
 from .penalty import BY_ORDER, Stencils, geometry_of

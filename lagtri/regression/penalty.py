@@ -9,10 +9,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
+from .._inputs import MAX_DIM, Floats, Ints
 from .._jit import Axes, address, kernel, stack
 from ..meshing import Mesh
 from ..meshing.factors import nodes_of, record_at, weight_gradient
-from ..meshing.inputs import MAX_DIM, Floats, Ints
 from ..meshing.mesh import edge_lengths
 
 

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import Floats
 from ..meshing import Mesh
 from ..meshing.duplicates import copies_joined, number_rows, row_tags
-from ..meshing.inputs import Floats, bounding_box, data_scales
+from ..meshing.extent import bounding_box, data_scales
 from ..meshing.multiscale import roomy_box
 
 _NEAR = 1e-4  # of the data's range

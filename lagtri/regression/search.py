@@ -6,9 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._inputs import Floats
 from .._progress import Report
 from ..meshing import Mesh, grid, multiscale
-from ..meshing.inputs import Floats, axis_scales, data_scales
+from ..meshing.extent import axis_scales, data_scales
 from ..meshing.multiscale import bulk_box, roomy_box
 from . import adaptive, smooth
 from .axes import linear_axes, warped_axes

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._inputs import Floats, Ints
 from ..meshing import grid
-from ..meshing.inputs import Floats, Ints
 from . import spectrum
 from .axes import Axes
 from .normal import normal_equations, residual_sums

@@ -6,7 +6,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.sparse.linalg import splu
 
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 
 # LAPACK's banded factors hold more entries than SuperLU's, but come several times faster. In two dimensions
 # SuperLU catches up at about this many nodes, and in more it does not.

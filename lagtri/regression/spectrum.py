@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import lapack
 
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 
 ORDER = 3
 TICKS = 385

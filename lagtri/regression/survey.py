@@ -9,9 +9,10 @@ from functools import cache
 
 import numpy as np
 
+from .._inputs import Floats
 from ..kernels.arrays import interpolate
 from ..meshing import delaunay
-from ..meshing.inputs import Floats, axis_scales, bounding_box
+from ..meshing.extent import axis_scales, bounding_box
 from .adaptive import first_solution
 from .penalised import Problem
 from .samples import Fit, Samples

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ..meshing.inputs import Floats, Ints, as_size
+from .._inputs import Floats, Ints, as_size
 from .tasks import Tasks
 
 X1, X2, SQUARE, CUBE, EXP, SIN, COS, ADD, MULTIPLY, SUBTRACT = range(10)

@@ -19,8 +19,8 @@ from scipy.io.matlab import MatReadError
 from scipy.sparse.linalg import splu
 
 from .._files import FilePath
+from .._inputs import Floats, Ints, check_choice
 from ..meshing import Mesh, grid
-from ..meshing.inputs import Floats, Ints, check_choice
 from .tasks import Tasks
 
 SIDE, AMBIENT, SCALE = 200, 298, 50  # a value is (kelvin - AMBIENT) / SCALE

@@ -14,10 +14,10 @@ from torch.utils.checkpoint import checkpoint
 
 from .._columns import by_name, names_of
 from .._files import FilePath
+from .._inputs import as_array, as_size
 from .._model_file import write_model
 from .._warn import warn
 from ..kernels.ops.hosts import has_kernels, host_of, on_host, through_host
-from ..meshing.inputs import as_array, as_size
 from ..nn.saved import checksum, intact, lost
 from ..nn.shared import check_device, check_tensor
 from .fields import are_finite, merged

@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..meshing.inputs import as_size
+from .._inputs import as_size
 from .block import Block
 from .interpolator import Interpolator, Observed
 from .kernel_block import MAX_POINTS, KernelBlock

@@ -11,8 +11,8 @@ from scipy.spatial import KDTree
 from torch import Tensor
 from torch.nn import functional
 
+from .._inputs import as_array
 from ..kernels import ops
-from ..meshing.inputs import as_array
 
 _TREE_FROM = 16  # observed points for each neighbour, from which a tree beats comparing with all
 # Of the points as neighbours. On a CPU, fused attention trains 1 to 2 times as fast as the sparse kernel at

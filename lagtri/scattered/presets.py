@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from ..meshing.inputs import as_size, check_choice
+from .._inputs import as_size, check_choice
 
 
 class Preset(NamedTuple):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 from .tasks import Tasks, split
 
 _GRADIENTS = np.array([[1, 1], [1, -1], [-1, 1], [-1, -1], *[[1, 0], [-1, 0], [0, 1], [0, -1]] * 3])

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
-from ..meshing.inputs import as_floats
+from .._inputs import as_floats
 
 
 class Tasks(NamedTuple):

@@ -13,10 +13,10 @@ from torch import distributed
 from torch.nn.parallel import DistributedDataParallel
 
 from .._files import FilePath
+from .._inputs import Floats, as_array, as_size
 from .._model_file import read_model, write_model
 from .._progress import progress
 from ..kernels.ops.hosts import host_of
-from ..meshing.inputs import Floats, as_array, as_size
 from ..nn.shared import is_distributed
 from .interpolator import Interpolator
 from .tasks import Source, Tasks

@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from PIL import Image
 
 from .._files import FilePath, write_atomically
+from .._inputs import as_size
 from ..meshing import Mesh
-from ..meshing.inputs import as_size
 from .errors import stages_of
 from .fit import plot_fit
 from .function import Function

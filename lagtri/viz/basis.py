@@ -10,9 +10,10 @@ from matplotlib.colors import LightSource, to_rgb
 from matplotlib.tri import Triangulation
 lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
+from .._inputs import Floats, as_count, check_choice
 from ..kernels import arrays
 from ..meshing import Mesh
-from ..meshing.inputs import Floats, as_count, bounding_box, check_choice
+from ..meshing.extent import bounding_box
 from ..meshing.mesh import check_mesh
 from . import marks
 from .style import (

@@ -7,7 +7,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
-from ..meshing.inputs import Floats, as_floats, bounding_box
+from .._inputs import Floats, as_floats
+from ..meshing.extent import bounding_box
 from . import marks
 from .function import Function
 from .style import (

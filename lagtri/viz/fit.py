@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
 
 from .._dates import DATE, in_days
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 from . import marks
 from .function import Function, number_of
 from .style import (

@@ -6,10 +6,10 @@ import numpy as np
 
 from .._columns import by_name
 from .._dates import in_days
+from .._inputs import Floats, as_count, as_floats
 from ..kernels import arrays
 from ..kernels.queries import Outside
 from ..meshing import Mesh, grid
-from ..meshing.inputs import Floats, as_count, as_floats
 from .style import input_names, name_of
 
 

@@ -7,7 +7,7 @@ from matplotlib.axes import Axes
 from matplotlib.collections import PolyCollection
 from matplotlib.ticker import MaxNLocator
 
-from ..meshing.inputs import Floats, as_count
+from .._inputs import Floats, as_count
 from .style import DATA_COLOR, FIT_COLOR, MESH_COLOR, axes_for, colour_bar, label, legend_above
 lazy from ..nn.knots import halved
 

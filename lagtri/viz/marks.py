@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 from matplotlib.colors import to_rgb
 
+from .._inputs import Floats, Ints
 from ..meshing import Mesh
-from ..meshing.inputs import Floats, Ints, bounding_box
+from ..meshing.extent import bounding_box
 from .style import DATA_COLOR, MESH_COLOR, dots
 
 MAX_DOTS = 60_000  # more would merge into one blot

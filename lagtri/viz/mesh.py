@@ -12,9 +12,9 @@ from numpy.typing import ArrayLike
 lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from .._dates import in_days
+from .._inputs import Floats, as_floats, as_points_in, check_choice
 from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, quality
-from ..meshing.inputs import Floats, as_floats, as_points_in, check_choice
 from ..meshing.mesh import check_mesh
 from ..meshing.surface import outer_faces
 from . import marks

@@ -9,7 +9,7 @@ from matplotlib.ticker import LogFormatterSciNotation, LogLocator, MaxNLocator, 
 lazy import matplotlib.pyplot as plt
 
 from .._dates import DATE, DURATION
-from ..meshing.inputs import Floats
+from .._inputs import Floats
 
 DATA_COLOR, FIT_COLOR, MESH_COLOR = "#0072b2", "#d55e00", "#222222"  # told apart with any colour vision
 SERIES_COLORS = FIT_COLOR, DATA_COLOR, "#009e73", "#cc79a7", "#e69f00", "#56b4e9"

@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from lagtri import LagRegressor, load
-from lagtri.meshing.duplicates import held_out_fifth
+from lagtri.regression.holdout import held_out_fifth
 
 
 def wave(x):

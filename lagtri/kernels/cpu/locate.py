@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._inputs import EPS, MAX_CORNERS
 from ..._jit import Axes, Pointer, address, inline, kernel, pointer_to, shift, stack, stack_like, view
 from ...meshing.factors import nodes_of, record_at
-from ...meshing.inputs import EPS, MAX_CORNERS
 from ..locator import layout
 from .blend import blend_block
 from .halves import sum_dtype

@@ -2,10 +2,10 @@
 
 import numpy as np
 
+from ..._inputs import MAX_CORNERS, MAX_DIM
 from ..._jit import Axes, Pointer, inline, shift, stack, subroutine, view
 from ...meshing.cell_search import OWN_STEPS, search_cells
 from ...meshing.factors import barycentric, nodes_of, record_at
-from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
 from .walk import plane_at, section
 

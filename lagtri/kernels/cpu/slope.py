@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._inputs import MAX_DIM
 from ..._jit import Axes, address, kernel, pointer_to, shift, stack
 from ...meshing.factors import nodes_of, record_at, solve, solve_transposed
-from ...meshing.inputs import MAX_DIM
 from ..locator import layout
 from .memory import Operand, location, stored_as
 from .threads import over_rows

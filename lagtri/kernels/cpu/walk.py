@@ -7,11 +7,11 @@ loop of its own: loads wait for earlier stores whose address is not yet known.
 
 import numpy as np
 
+from ..._inputs import MAX_CORNERS, MAX_DIM
 from ..._jit import Axes, Pointer, inline, prefetch, shift, stack, subroutine, view
 from ...meshing.cell_search import ON_FACET
 from ...meshing.cell_tree import node_links
 from ...meshing.factors import barycentric, nodes_of, record_at
-from ...meshing.inputs import MAX_CORNERS, MAX_DIM
 from ..locator import layout
 
 BLOCK = 256

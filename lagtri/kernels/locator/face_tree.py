@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs import EPS, Floats, Ints, frozen
 from ...meshing import Mesh
 from ...meshing.duplicates import number_rows
 from ...meshing.factors import factorize
-from ...meshing.inputs import EPS, Floats, Ints, frozen
 
 _LEAF = 4
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..._inputs import EPS, MAX_DIM, Floats, Ints
 from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 from ...meshing.cell_tree import axis_span
-from ...meshing.inputs import EPS, MAX_DIM, Floats, Ints
 from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, plane_at, reach, section
 from . import layout
 

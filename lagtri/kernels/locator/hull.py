@@ -7,9 +7,9 @@ offset along it, and the facet's cell.
 
 import numpy as np
 
+from ..._inputs import EPS, Floats, Ints
 from ...meshing import Mesh
 from ...meshing.cell_tree import SLACK
-from ...meshing.inputs import EPS, Floats, Ints
 from . import layout
 
 # Facets times their nodes, which the time grows with. Boundaries above this are long and seldom convex.

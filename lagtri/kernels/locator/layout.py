@@ -4,7 +4,7 @@ It is typed int64 so that casting a module to another precision leaves it alone.
 but a graph from `torch.export` does: after a release, a change here needs new names for the operators.
 """
 
-from ...meshing.inputs import MAX_DIM
+from ..._inputs import MAX_DIM
 
 # Header words that give the start of a section.
 RECORDS = 0  # cells, then boundary faces (meshing/factors.py)

@@ -19,7 +19,7 @@ from torch.autograd import forward_ad
 from torch.overrides import has_torch_function
 from torch.utils._python_dispatch import _disable_current_modes
 
-from ...meshing.inputs import as_array
+from ..._inputs import as_array
 from .batching import refuse_batched_mesh
 from .hosts import has_kernels, through_host
 

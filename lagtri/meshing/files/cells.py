@@ -5,7 +5,7 @@ import math
 import numpy as np
 lazy import shapely
 
-from ..inputs import Floats, Ints, check_cell_count
+from ..._inputs import Floats, Ints, check_cell_count
 from .contents import Block
 
 # By shape: the dimension and the number of corners, where 0 is any number. A cone is one face of a

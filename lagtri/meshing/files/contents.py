@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from ..inputs import Floats, Ints
+from ..._inputs import Floats, Ints
 
 
 class Block(NamedTuple):

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..inputs import Ints, as_array, as_points, check_fixed
+from ..._inputs import Ints, as_array, as_points, check_fixed
 from ..mesh import Mesh
 from .cells import split_cells
 from .contents import Block, polygon_blocks

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..inputs import Floats, Ints
+from ..._inputs import Floats, Ints
 from .contents import Block, Contents, Fields
 from .numbers import Numbers, as_lines
 

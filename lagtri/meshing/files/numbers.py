@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..inputs import Ints
+from ..._inputs import Ints
 
 CUT_SHORT = "it holds fewer numbers than it announces: is it cut short?"
 _ROWS_AT_ONCE = 50_000

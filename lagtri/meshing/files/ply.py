@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..inputs import Ints
+from ..._inputs import Ints
 from .contents import Contents, Fields, polygon_blocks
 from .numbers import CUT_SHORT, Numbers
 

@@ -9,10 +9,11 @@ import numpy as np
 lazy from trimesh import Trimesh
 
 from ..._files import FilePath
+from ..._inputs import Floats, Ints, as_floats, as_points, check_choice
 from ..._interrupts import stoppable
 from ..._warn import warn
 from ..duplicates import number_rows
-from ..inputs import Floats, Ints, as_floats, as_points, bounding_box, check_choice
+from ..extent import bounding_box
 from ..mesh import Mesh
 from . import formats
 from .cells import split_cells, straightening

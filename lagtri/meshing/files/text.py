@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..inputs import Floats, Ints
+from ..._inputs import Floats, Ints
 from .contents import Block, Contents, Fields, polygon_blocks
 from .numbers import as_lines
 

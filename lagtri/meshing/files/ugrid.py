@@ -7,7 +7,7 @@ from typing import Any
 import netCDF4
 import numpy as np
 
-from ..inputs import Ints, as_floats
+from ..._inputs import Ints, as_floats
 from .contents import Block, Contents, Fields, by_value
 from .faces import padded_blocks
 

@@ -7,8 +7,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ..._files import FilePath, write_atomically
+from ..._inputs import as_array, as_floats
 from ..._interrupts import stoppable
-from ..inputs import as_array, as_floats
 from ..mesh import Mesh, check_mesh, edge_lengths
 from ..surface import positive_cells, to_trimesh
 from . import formats

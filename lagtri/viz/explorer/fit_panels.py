@@ -4,9 +4,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..._inputs import Floats, Ints
 from ...kernels import arrays
 from ...meshing import Mesh
-from ...meshing.inputs import Floats, Ints, bounding_box
+from ...meshing.extent import bounding_box
 from .. import marks, style
 from ..basis import hat_values, surroundings
 from ..errors import reach

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from ...meshing.inputs import Floats
+from ..._inputs import Floats
 
 
 def outgrown(limits: tuple[float, float], low: float, high: float) -> bool:

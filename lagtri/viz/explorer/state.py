@@ -13,12 +13,12 @@ from sklearn.base import clone
 from ... import datasets
 from ..._columns import names_of
 from ..._dates import Kinds, in_days, with_times
+from ..._inputs import Floats
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh, RefinedMesh, multiscale, refine
-from ...meshing.duplicates import held_out_fifth
-from ...meshing.inputs import Floats
 from ...meshing.motion import hold_back, node_units
 from ...regression import LagRegressor
+from ...regression.holdout import held_out_fifth
 from ..function import rows_of
 from ..style import input_names, name_of
 

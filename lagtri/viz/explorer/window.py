@@ -16,10 +16,10 @@ lazy from matplotlib.backends.backend_webagg_core import FigureCanvasWebAggCore
 
 from ... import datasets
 from ..._files import FilePath
+from ..._inputs import Floats
 from ..._warn import warn
 from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh
-from ...meshing.inputs import Floats
 from ...regression import LagRegressor
 from ..style import AS_TYPED, DATA_COLOR
 from .error_panel import ErrorPanel

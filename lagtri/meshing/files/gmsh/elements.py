@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...inputs import Ints
+from ...._inputs import Ints
 from ..contents import by_value, runs_at
 from ..numbers import CUT_SHORT
 from .sections import Section

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...inputs import Floats, Ints
+from ...._inputs import Floats, Ints
 from ..numbers import Numbers
 from .sections import Section
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...inputs import Floats
+from ...._inputs import Floats
 from ..contents import Block, Contents
 from .elements import TYPES, read_elements
 from .nodes import read_nodes

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...inputs import Ints
+from ...._inputs import Ints
 from ..numbers import Numbers
 
 _OPENING = re.compile(rb"\$(\w+)[ \t\r]*\n?")

@@ -5,7 +5,7 @@ import re
 import numpy as np
 
 from ...._columns import unused_name
-from ...inputs import Floats, Ints
+from ...._inputs import Floats, Ints
 from ..contents import Fields
 from .sections import Section, Tags
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...inputs import Floats, Ints
+from ...._inputs import Floats, Ints
 from ..contents import Fields
 
 _SIMPLEX_TYPES = {2: 1, 3: 2, 4: 4}  # by the number of corners

@@ -7,7 +7,7 @@ import numpy as np
 from vtkmodules.util.numpy_support import vtk_to_numpy
 from vtkmodules.vtkCommonDataModel import vtkCellTypeUtilities
 
-from ...inputs import Ints
+from ...._inputs import Ints
 from ..contents import Block, by_value, runs_at
 
 _TYPES = {

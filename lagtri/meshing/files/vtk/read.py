@@ -11,7 +11,7 @@ from vtkmodules.vtkCommonCore import vtkUnsignedCharArray
 from vtkmodules.vtkCommonDataModel import vtkUnstructuredGrid
 from vtkmodules.vtkFiltersCore import vtkAppendFilter
 
-from ...inputs import check_cell_count
+from ...._inputs import check_cell_count
 from ..contents import Contents, Fields
 from .cells import blocks_of
 from .legacy import legacy_reader

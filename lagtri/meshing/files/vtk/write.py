@@ -12,7 +12,7 @@ from vtkmodules.vtkCommonDataModel import vtkCellArray, vtkUnstructuredGrid
 from vtkmodules.vtkIOLegacy import vtkUnstructuredGridWriter
 from vtkmodules.vtkIOXML import vtkXMLUnstructuredGridWriter
 
-from ...inputs import Floats, Ints
+from ...._inputs import Floats, Ints
 from ..contents import Fields
 from .messages import raising_messages
 
