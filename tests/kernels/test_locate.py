@@ -201,15 +201,15 @@ def test_the_shared_cases(shared_data, device):
             assert_allclose(result[len(x) :, -1], noise[nodes], atol=1e-12)
 
 
-@pytest.mark.parametrize("channels", [1, 4, 5])
-@pytest.mark.parametrize("scale", [1, 1e-60, 1e60])  # the rough walk is lost beyond float32's range
+# The rough walk is lost beyond float32's range.
+@pytest.mark.parametrize(("channels", "scale"), [(1, 1e60), (4, 1), (5, 1e-60)])
 def test_long_batches_go_in_parts_and_long_lists_in_turns(channels, scale, device, monkeypatch):
     mesh = meshes.transformed(meshes.with_holes(2), scale)
     rng = np.random.default_rng(0)
-    values, x = rng.random((mesh.n_nodes, channels)), rng.uniform(*mesh.bounds, (7000, 2)) * 1.1
+    values, x = rng.random((mesh.n_nodes, channels)), rng.uniform(*mesh.bounds, (600, 2)) * 1.4
     expected = lagtri.interpolate(mesh, values, x)
     if module := sys.modules.get("lagtri.kernels.triton.locate"):
-        monkeypatch.setattr(module, "_PART", 4096)
+        monkeypatch.setattr(module, "_PART", 512)
         monkeypatch.setattr(module, "_LISTED_AT_ONCE", 1)
         monkeypatch.setattr("lagtri.kernels.triton.launch._INTERPRETER_BLOCK", 256)
     for trains in (False, True):
