@@ -1,5 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
+# Compiling every installed module takes pip a minute, so Python keeps the bytecode of those that it imports.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test lint bench experiments figures gpu-check
 
@@ -34,5 +36,5 @@ gpu-check: .venv/installed
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --upgrade --editable . --group dev
+	$(BIN)/pip install --quiet --no-compile --upgrade --editable . --group dev
 	touch $@
