@@ -12,6 +12,8 @@ import lagtri
 from lagtri.kernels import ops
 from tests.support import dense_hint, meshes, oracle
 
+CHECKS = "Checks"
+
 
 def against_oracle(device: str, dim: int, dtype: torch.dtype) -> None:
     """With and without a graph, both gradients, and forward mode: that launches every kernel."""
@@ -188,8 +190,8 @@ def large_offsets(device: str) -> None:
     assert ops.row_dot(index, table, table)[-2:].tolist() == [[0, 0], [256, 256]]
 
 
-def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
-    """(table, label, call) for the checks that come before most timings, and for those that may wait."""
+def jobs(device: str) -> list[tuple]:
+    """(table, label, call) of each check."""
     last = device if device == "cpu" else f"cuda:{torch.cuda.device_count() - 1}"
     kinds = [(2, torch.float32), (2, torch.bfloat16)]
     if device != "cpu":
@@ -215,7 +217,8 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
         "reduce-overhead": replayed,
     }
     checks = [
-        *hat_oracles[:3],
+        *oracles,
+        *hat_oracles,
         *[(f"dense attention, {dtype}", partial(hint_against_dense, device, dtype)) for dtype in dtypes[::2]],
         *[
             (name + ", hats" * hats, partial(check, device, hats))
@@ -228,6 +231,4 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
         ("sparse gradient", partial(beside_cpu, device, sparse=True)),
         (f'outside="zero" on {last}', partial(beside_cpu, last, outside="zero")),
     ]
-    return [("Checks", *job) for job in oracles[:6] + checks], [
-        ("Checks", *job) for job in oracles[6:] + hat_oracles[3:]
-    ]
+    return [(CHECKS, *job) for job in checks]

@@ -135,8 +135,8 @@ def each_kernel(case: Case, device: str) -> dict[str, float]:
     return {name: 1e3 * seconds(call, device) for name, call in calls.items()}
 
 
-def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
-    """(table, label, call) for the headline figures, and for the others."""
+def jobs(device: str) -> list[tuple]:
+    """(table, label, call) of each timing. The headline figures come first."""
     narrow, wide = Case("uniform", 2, 100_000, 1, 2**24), Case("uniform", 2, 100_000, 64, 2**22)
     dense = Case("uniform", 2, 1024, 1, 2**16)
     more_queries = [
@@ -173,7 +173,8 @@ def jobs(device: str) -> tuple[list[tuple], list[tuple]]:
     ]
     if device == "cpu" or find_spec("cupy"):
         headline.append((QUERIES, f"{narrow}, float64, with CuPy", partial(beside_cupy, narrow, device)))
-    return headline, [
+    return [
+        *headline,
         (QUERIES, f"{narrow}, float64", partial(queries, narrow, device, torch.float64)),
         *[(BANDWIDTH, str(case), partial(bandwidth, case, device)) for case in more_channels],
         *[(STEPS, str(case), partial(steps, case, device)) for case in (narrow, wide, *more_steps)],
