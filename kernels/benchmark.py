@@ -20,7 +20,6 @@ from timing import best_time, print_row
 
 import lagtri
 from lagtri import meshing
-from lagtri.kernels.locator.build import build_locator
 
 OURS = ("float64", "float32", "float64, 1 thread")
 PEERS = ("SciPy", "matplotlib", "numba_celltree")
@@ -189,9 +188,9 @@ def building(cases: list[tuple[str, int, int]]) -> None:
         mesh = meshing.delaunay(sample(kind, dim, n_nodes, 0)[0])
         arrays = mesh.points.copy(), mesh.simplices.copy()
         calls = (
-            partial(build_locator, mesh, False),
-            partial(build_locator, mesh, True),
-            lambda arrays=arrays: build_locator(lagtri.Mesh(*arrays), False),
+            partial(mesh.locator.build, False),
+            partial(mesh.locator.build, True),
+            lambda arrays=arrays: lagtri.Mesh(*arrays).locator.build(False),
             partial(CellTree2d, *arrays, -1),
         )
         print_row(f"{kind}, {n_nodes:,} nodes", *(f"{best_time(call, 9) * 1e3:,.1f}" for call in calls))

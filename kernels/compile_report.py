@@ -6,6 +6,7 @@ python kernels/compile_report.py [--targets sm_90 ...] [--dims 2 3 ...] [--all-v
 import argparse
 import itertools
 import json
+import math
 import os
 import re
 import subprocess
@@ -60,6 +61,9 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
     knots, hats = change.new_empty((features, n)), table.new_empty((features, n, channels))
     columns = change.new_empty((1 if strided else 100, features)).expand(100, -1)
     heads, near = change.new_empty((2, 50, 4, 8 << dim)), index.new_empty((2, 50, 9))
+    # Odd dimensions take degree 2, and triangles are split.
+    element = index.new_empty((64, layout.SPLIT_WIDTH if dim == 2 else math.comb(dim + 3 - dim % 2, dim)))
+    slots, functions = (weight.new_empty((100, size)) for size in (dim + 1 + (dim == 2), element.shape[1]))
     return {
         "attend": lambda: backend.attend(heads, heads, heads, near, 0.1),
         "attend_backward": lambda: backend.attend_backward(heads, heads, heads, near, 0.1, heads),
@@ -69,6 +73,9 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
         "hat_backward": lambda: backend.hat_backward(columns, knots, rule, hats, rows, [True, dim > 2, True]),
         # The search is compiled alike for every rule, and the nearest point takes all three of its kernels.
         "locate": lambda: backend.locate(locator, x, layout.NEAREST, table),
+        "locate, continued": lambda: backend.locate(locator, x, layout.LINEAR, table, element),
+        "shapes": lambda: backend.shapes(element, slots, [slots] * (dim % 4), None),
+        "shapes transposed": lambda: backend.shapes(element, slots, [slots] * (dim % 3), functions),
         "blend": lambda: backend.blend(index, weight, table),
         "scatter": lambda: backend.scatter(index, weight, rows, 100),
         "row_dot": lambda: backend.row_dot(index, rows, table),
@@ -152,11 +159,14 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one object a line")
     options = parser.parse_args()
 
-    first = True
+    first, seen = True, set()
     for target, dim in itertools.product(options.targets, options.dims):
         for dtype, rule, channels, strided in VARIANTS if options.all_variants else [TURNS[dim % 4]]:
             for name, call in launches(dim, getattr(torch, dtype), RULES[rule], channels, strided).items():
                 for kernel in compile_for(target, call):
+                    if kernel.hash in seen:
+                        continue
+                    seen.add(kernel.hash)
                     row = {"call": name, "kernel": kernel.name, "target": target, "dim": dim, "dtype": dtype}
                     row |= {"rule": rule, "channels": channels, **resources(kernel), **traffic(kernel)}
                     if options.json:

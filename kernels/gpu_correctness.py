@@ -44,6 +44,37 @@ def against_oracle(device: str, dim: int, dtype: torch.dtype) -> None:
     expect(torch.func.vjp(identity, x[:200])[1](grad)[0], expected)
 
 
+def against_polynomials(device: str, dim: int, degree: int, dtype: torch.dtype) -> None:
+    """The fused kernel with few and many channels, and derivatives up to the third by queries and values."""
+    basis = lagtri.Basis(lagtri.meshing.grid(*[[0, 0.4, 1]] * dim), degree)
+    points = basis.mesh.sample(9 if device == "cpu" else 999, seed=0)
+    cells, x = basis.mesh.locate(points)[0], torch.tensor(points, device=device, requires_grad=True)
+    values, results = torch.randn(basis.n_nodes, 9, dtype=dtype, device=device, requires_grad=True), []
+    for function in (
+        lagtri.interpolate,
+        lambda *args: oracle.polynomial_field(basis, args[1].double(), args[2], cells),
+    ):
+        found = [function(basis, values.detach()[:, :2], x.detach()), function(basis, values, x.detach())]
+        found += torch.autograd.grad(found[1].square().sum(), values)
+        out = function(basis, values, x)
+        for _ in range(1 if device == "cpu" else 3):
+            out, to_values = torch.autograd.grad(out.square().sum(), (x, values), create_graph=True)
+            found += [out, to_values]
+        results.append(found)
+    for result, wanted in zip(*results, strict=True):
+        assert (result - wanted).norm() < 1e3 * torch.finfo(dtype).eps * wanted.norm()
+
+
+def cubic_griddata(device: str) -> None:
+    points, values, x = (
+        torch.rand(9 if device == "cpu" else 9999, width, dtype=torch.float64) for width in (2, 3, 2)
+    )
+    for method in ("cubic", "nearest"):
+        expected = lagtri.griddata(points.numpy(), values.numpy(), x.numpy(), method, "extrapolate")
+        result = lagtri.griddata(points.to(device), values.to(device), x.to(device), method, "extrapolate")
+        assert_close(result.cpu(), torch.from_numpy(expected))
+
+
 def hats_against_oracle(device: str, shape: tuple[int, ...], dtype: torch.dtype) -> None:
     """The dense basis, the layer and its three gradients, and forward mode, which takes the pairs."""
     batch, features, n_nodes, outputs = shape
@@ -80,13 +111,22 @@ def hint_against_dense(device: str, dtype: torch.dtype) -> None:
     )
 
 
+LAYERS = {
+    "linear": lambda *args, **options: lagtri.LagLinear(meshes.clustered(2), 3, *args, **options),
+    "hats": lambda *args, **options: lagtri.HatLinear(2, 3, 9, *args, **options).set_knots(
+        np.linspace(0, 1, 9)
+    ),
+    "cubic": lambda *args, **options: lagtri.LagLinear(
+        lagtri.Basis(meshes.random_mesh(2), 3), 3, *args, **options
+    ).fix([0], 1),
+    "smooth": lambda *args, **options: lagtri.LagSpline(meshes.random_mesh(2), 3, *args, **options),
+}
+
+
 def example(
-    device: str, hats: bool = False, outside: str = "nearest", **options: bool
+    device: str, kind: str = "linear", outside: str = "nearest", **options: bool
 ) -> tuple[torch.nn.Module, torch.Tensor]:
-    kind = partial(lagtri.HatLinear, 2, 3, 9) if hats else partial(lagtri.LagLinear, meshes.clustered(2), 3)
-    layer = kind(outside, device=device, **options)
-    if hats:
-        layer.set_knots(np.linspace(0, 1, 9))
+    layer = LAYERS[kind](outside, device=device, **options)
     return layer, (1.2 * torch.rand(50_000 if device != "cpu" else 50, 2, device=device)).requires_grad_()
 
 
@@ -107,8 +147,8 @@ def beside_cpu(device: str, **options: Any) -> None:
     expect_same(results, step(layer.cpu(), x.detach().cpu().requires_grad_()))
 
 
-def strided(device: str, hats: bool) -> None:
-    layer, x = example(device, hats)
+def strided(device: str, kind: str) -> None:
+    layer, x = example(device, kind)
     out, plain = layer(x.T.contiguous().T), layer(x)
     inputs = x, layer.weight
     grads = torch.autograd.grad(out.sum(), inputs), torch.autograd.grad(plain, inputs, torch.ones_like(plain))
@@ -116,8 +156,8 @@ def strided(device: str, hats: bool) -> None:
     assert layer(x[:0]).shape == (0, 3)
 
 
-def deterministic(device: str, hats: bool) -> None:
-    layer, x = example(device, hats)
+def deterministic(device: str, kind: str) -> None:
+    layer, x = example(device, kind)
     torch.use_deterministic_algorithms(True)
     try:
         runs = [step(layer, x) for _ in range(2)]
@@ -127,9 +167,9 @@ def deterministic(device: str, hats: bool) -> None:
     expect_same(runs[0], step(layer, x))
 
 
-def captured(device: str, hats: bool) -> None:
+def captured(device: str, kind: str) -> None:
     """Capture fails if anything waits for the GPU."""
-    layer, x = example(device, hats)
+    layer, x = example(device, kind)
     results = [torch.empty_like(result) for result in step(layer, x)]
 
     def replay() -> None:
@@ -145,12 +185,12 @@ def captured(device: str, hats: bool) -> None:
     expect_same(results, step(layer, x))
 
 
-def replayed(device: str, hats: bool) -> None:
+def replayed(device: str, kind: str) -> None:
     """The compiler's own CUDA graphs, which must leave out the operators that wait for the device."""
     options = {"backend": "aot_eager"} if device == "cpu" else {"mode": "reduce-overhead"}
     for outside in ("nearest", "raise"):
-        layer, x = example(device, hats, outside)
-        low, high = (0, 1) if hats else layer.mesh.points[layer.mesh.simplices[0]][:2]
+        layer, x = example(device, kind, outside)
+        low, high = (0, 1) if kind == "hats" else layer.mesh.points[layer.mesh.simplices[0]][:2]
         x = (
             torch.as_tensor((low + high) / 2, dtype=x.dtype, device=device)
             .expand_as(x)
@@ -171,8 +211,8 @@ def ties(device: str) -> None:
     assert abs(ops.scatter(index, weight, weight / count, 500_000).sum() - 1) < 1e-3
 
 
-def compiled(device: str, hats: bool) -> None:
-    layer, x = example(device, hats)
+def compiled(device: str, kind: str) -> None:
+    layer, x = example(device, kind)
     backend = "aot_eager" if device == "cpu" else "inductor"
     expect_same(step(torch.compile(layer, fullgraph=True, dynamic=True, backend=backend), x), step(layer, x))
 
@@ -209,6 +249,13 @@ def jobs(device: str) -> list[tuple]:
         for dtype in dtypes
         for shape in shapes
     ]
+    elements = [(2, 3, torch.float32)]
+    if device != "cpu":
+        elements += [
+            (2, 2, torch.float32),
+            *itertools.product((1, 2, 3), (2, 3), [torch.float64]),
+            (4, 3, torch.float64),
+        ]
     features = {
         "strides and an empty batch": strided,
         "deterministic algorithms": deterministic,
@@ -218,16 +265,23 @@ def jobs(device: str) -> list[tuple]:
     }
     checks = [
         *oracles,
+        *[
+            (f"degree {p} in {d}-D, {dtype}", partial(against_polynomials, device, d, p, dtype))
+            for d, p, dtype in elements
+        ],
+        ("cubic and nearest griddata", partial(cubic_griddata, device)),
         *hat_oracles,
         *[(f"dense attention, {dtype}", partial(hint_against_dense, device, dtype)) for dtype in dtypes[::2]],
         *[
-            (name + ", hats" * hats, partial(check, device, hats))
-            for hats in (False, True)
+            (f"{name}, {kind}", partial(check, device, kind))
+            for kind in list(LAYERS)[: 2 if device == "cpu" else None]
             for name, check in features.items()
         ],
         ("millions of tied rows", partial(ties, device)),
         ("offsets past 2^31", partial(large_offsets, device)),
         ("learned nodes", partial(beside_cpu, device, learn_nodes=True)),
+        ('outside="linear"', partial(beside_cpu, device, outside="linear")),
+        ("smooth layer", partial(beside_cpu, device, kind="smooth")),
         ("sparse gradient", partial(beside_cpu, device, sparse=True)),
         (f'outside="zero" on {last}', partial(beside_cpu, last, outside="zero")),
     ]

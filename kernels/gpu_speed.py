@@ -123,14 +123,16 @@ def hint_steps(case: attention.Case, device: str) -> dict[str, float]:
 def each_kernel(case: Case, device: str) -> dict[str, float]:
     layer, x = training.prepare(case, device)
     table = layer.weight.detach()
-    out, weight, index, place = ops.locate(layer._locator, x, 0, table, None)
+    out, weight, index, place = ops.locate(layer._geometry.search.locator, x, 0, table, None)
     calls = {
-        "interpolate": partial(ops.interpolate, layer._locator, x, 0, table, None),
-        "locate": partial(ops.locate, layer._locator, x, 0, None, None),
+        "interpolate": partial(ops.interpolate, layer._geometry.search.locator, x, 0, table, None, None),
+        "locate": partial(ops.locate, layer._geometry.search.locator, x, 0, None, None),
         "blend": partial(ops.blend, index, weight, table),
         "scatter": partial(ops.scatter, index, weight, out, layer.n_nodes),
         "row_dot": partial(ops.row_dot, index, out, table),
-        "slope": partial(ops.slope, layer._locator, place, index, None, weight, True, x.dtype),
+        "slope": partial(
+            ops.slope, layer._geometry.search.locator, place, index, None, weight, True, x.dtype
+        ),
     }
     return {name: 1e3 * seconds(call, device) for name, call in calls.items()}
 
@@ -140,6 +142,8 @@ def jobs(device: str) -> list[tuple]:
     narrow, wide = Case("uniform", 2, 100_000, 1, 2**24), Case("uniform", 2, 100_000, 64, 2**22)
     dense = Case("uniform", 2, 1024, 1, 2**16)
     more_queries = [
+        narrow._replace(degree=2),
+        narrow._replace(degree=3),
         narrow._replace(kind="clustered"),
         narrow._replace(n_nodes=100),
         narrow._replace(n_nodes=1_000_000),
@@ -149,6 +153,8 @@ def jobs(device: str) -> list[tuple]:
     ]
     more_channels = [wide._replace(channels=16), wide._replace(channels=256, n_queries=2**20)]
     more_steps = [
+        narrow._replace(n_queries=2**22, degree=2),
+        narrow._replace(n_queries=2**22, degree=3, to_queries=True),
         narrow._replace(n_nodes=100),
         wide._replace(n_queries=2**20, to_queries=True),
         dense._replace(n_queries=100),

@@ -12,6 +12,7 @@ import sys
 import tempfile
 from collections.abc import Callable
 from functools import cache, partial
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -22,6 +23,7 @@ from torch import Tensor
 
 import lagtri
 from lagtri.kernels import ops
+from lagtri.kernels.locator import layout
 
 
 class Case(NamedTuple):
@@ -31,9 +33,12 @@ class Case(NamedTuple):
     channels: int
     n_queries: int
     to_queries: bool = False  # whether the queries take a gradient too
+    degree: int = 1
 
     def __str__(self) -> str:
-        mesh = f"{self.dim}-D {self.kind}, {self.n_nodes:,} nodes"
+        mesh = f"{self.dim}-D {self.kind}, {self.n_nodes:,} nodes" + f", degree {self.degree}" * (
+            self.degree > 1
+        )
         return f"{mesh}, {self.n_queries:,} x {self.channels}" + ", also to x" * self.to_queries
 
 
@@ -53,6 +58,10 @@ CASES = [
     Case("uniform", 3, 10_000, 1, 1_000_000),
     Case("clustered", 3, 10_000, 16, 1_000_000),
     Case("uniform", 4, 1000, 8, 100_000),
+    Case("uniform", 2, 1000, 1, 1000, True, degree=2),
+    Case("uniform", 2, 10_000, 1, 1_000_000, degree=2),
+    Case("uniform", 2, 10_000, 1, 1_000_000, True, degree=3),
+    Case("clustered", 3, 10_000, 16, 100_000, degree=2),
 ]
 
 
@@ -66,22 +75,46 @@ def mesh_of(kind: str, dim: int, n_nodes: int) -> lagtri.Mesh:
 
 def prepare(case: Case, device: str, **options: bool) -> tuple[lagtri.LagLinear, Tensor]:
     """A float32 layer and its queries."""
-    layer = lagtri.LagLinear(mesh_of(*case[:3]), case.channels, device=device, **options)
+    layer = lagtri.LagLinear(
+        lagtri.Basis(mesh_of(*case[:3]), case.degree), case.channels, device=device, **options
+    )
     x = torch.tensor(sample(*case[:3], case.n_queries)[1], dtype=torch.float32, device=device)
     return layer, x.requires_grad_(case.to_queries)
 
 
-def gather(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
-    return (table[index] * weight[..., None]).sum(dim=1)
+def lagrange(linear: Tensor, degree: int) -> Tensor:
+    """The shape functions, written out. They are in lagtri's order."""
+    if degree == 1:
+        return linear
+    slots = linear.unbind(dim=1)
+    if degree == 2:
+        return torch.stack(
+            [a * (2 * a - 1) for a in slots] + [4 * a * b for a, b in combinations(slots, 2)], 1
+        )
+    corners = [a * (3 * a - 1) * (1.5 * a - 1) for a in slots]
+    edges = [4.5 * a * b * (3 * near - 1) for a, b in combinations(slots, 2) for near in (a, b)]
+    return torch.stack(corners + edges + [27 * a * b * c for a, b, c in combinations(slots, 3)], 1)
 
 
-def bag(index: Tensor, weight: Tensor, table: Tensor) -> Tensor:
-    return torch.nn.functional.embedding_bag(index, table, per_sample_weights=weight, mode="sum")
+def gather(index: Tensor, weight: Tensor, table: Tensor, degree: int = 1) -> Tensor:
+    return (table[index] * lagrange(weight, degree)[..., None]).sum(dim=1)
+
+
+def bag(index: Tensor, weight: Tensor, table: Tensor, degree: int = 1) -> Tensor:
+    return torch.nn.functional.embedding_bag(
+        index, table, per_sample_weights=lagrange(weight, degree), mode="sum"
+    )
 
 
 def after_search(form: Callable[..., Tensor], layer: lagtri.LagLinear, x: Tensor) -> Tensor:
-    _, weight, index, _ = ops.locate(layer._locator, x, 0, None, None)
-    return form(index, weight, layer.weight)
+    """Above degree 1 the shape functions are plain PyTorch too."""
+    locator, element, *_ = layer._geometry.search
+    _, weight, index, place = ops.locate(locator, x, 0, None, None)
+    if element is None:
+        return form(index, weight, layer.weight)
+    return form(
+        element[(place >> layout.PLACE_BITS) + layout.FIRST_PLACE], weight, layer.weight, layer.basis.degree
+    )
 
 
 def dense_form(layer: lagtri.LagLinear) -> Callable[[Tensor], Tensor]:

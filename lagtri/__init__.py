@@ -1,26 +1,41 @@
 """Learning on simplex meshes: adaptive meshes, their finite-element bases, and fits on them."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
+from ._display import DRAWERS
 from ._exports import on_first_use
 
 if TYPE_CHECKING:
     from . import datasets, meshing, scattered, viz
     from ._griddata import griddata
     from ._load import load
+    from .elements import Basis
     from .interpolation import interpolate
     from .meshing import Mesh
-    from .nn import HatEncoder, HatLinear, LagAdapter, LagEncoder, LagLinear, VCycle, adapt, remove_adapter
+    from .nn import (
+        HatEncoder,
+        HatLinear,
+        LagAdapter,
+        LagEncoder,
+        LagLinear,
+        LagSpline,
+        VCycle,
+        adapt,
+        remove_adapter,
+    )
     from .regression import LagRegressor
 
 __version__ = "0.1.0"
 __all__ = [
+    "Basis",
     "HatEncoder",
     "HatLinear",
     "LagAdapter",
     "LagEncoder",
     "LagLinear",
     "LagRegressor",
+    "LagSpline",
     "Mesh",
     "VCycle",
     "adapt",
@@ -41,6 +56,7 @@ __getattr__ = on_first_use(
         "": ["datasets", "meshing", "scattered", "viz"],
         "_griddata": ["griddata"],
         "_load": ["load"],
+        "elements": ["Basis"],
         "interpolation": ["interpolate"],
         "meshing": ["Mesh"],
         "nn": [
@@ -49,6 +65,7 @@ __getattr__ = on_first_use(
             "LagAdapter",
             "LagEncoder",
             "LagLinear",
+            "LagSpline",
             "VCycle",
             "adapt",
             "remove_adapter",
@@ -56,6 +73,7 @@ __getattr__ = on_first_use(
         "regression": ["LagRegressor"],
     },
 )
+DRAWERS["mesh"] = lambda mesh: import_module("lagtri.viz.report").thumbnail(mesh)
 
 
 def __dir__() -> list[str]:

@@ -1,20 +1,24 @@
 """SciPy's `griddata`, for arrays and tensors. As in interpolation.py, torch is imported where it is used."""
 
-__lazy_modules__ = ["scipy.interpolate"]
+__lazy_modules__ = ["lagtri.meshing.nearest"]
 
 import math
 from importlib import import_module
 from typing import Any
 
 import numpy as np
-import scipy.interpolate
 
 from ._inputs import Ints, as_array, as_points, check_choice, is_tensor
-from ._interrupts import stoppable
-from .interpolation import as_operand, interpolate
-from .meshing import delaunay
-from .meshing.duplicates import lexical_order, number_points
-from .meshing.extent import axis_scales, bounding_box
+from ._interrupts import LONG_WORK, stoppable_if
+from .elements.slopes import fit_slopes
+from .elements.smooth import CubicPieces, coefficients, frame_of
+from .interpolation import as_operand, evaluate
+from .kernels import cpu
+from .kernels.queries import Outside
+from .meshing import Mesh, delaunay
+from .meshing.duplicates import number_points
+from .meshing.extent import axis_scales
+from .meshing.nearest import nearest_points
 
 
 def griddata(
@@ -25,28 +29,26 @@ def griddata(
     fill_value: Any = np.nan,
     rescale: bool | None = None,
 ) -> Any:
-    """Interpolate scattered data linearly, as `scipy.interpolate.griddata` does.
+    """Interpolate scattered data, as `scipy.interpolate.griddata` does.
 
     Args:
         points: [n, d], or a tuple of d arrays [n].
         values: [n, ...], real or complex. One that is masked or NaN gives NaN where it has a say.
         xi: [..., d], or a tuple of d arrays that broadcast together.
-        method: "linear". SciPy's other methods are handed to SciPy, for arrays only.
-        fill_value: the result outside the convex hull of the points.
-        rescale: triangulate with each axis scaled to its range. By default only if the ranges differ more
-            than 10,000-fold, as those of different units do.
+        method: "linear", "nearest", or in one and two dimensions "cubic", whose slope is continuous.
+        fill_value: the result outside the convex hull of the points, or "extrapolate". "nearest" needs none.
+        rescale: measure lengths with each axis scaled to its range. By default "nearest" does not, and the
+            others only if the ranges differ more than 10,000-fold, as those of different units do.
 
     Returns:
         A float64 or complex128 array; or, if any input is a tensor, a tensor in the dtype of `values` that is
-        differentiable by `values`, `xi` and `points`.
+        differentiable by `values` and, unless the method is "nearest", by `xi` and `points`.
     """
     given = [part for item in (values, xi, points) for part in (item if isinstance(item, tuple) else [item])]
     tensor = next(filter(is_tensor, given), None)
     check_choice(method, "method", ("linear", "nearest", "cubic"))
-    if method != "linear":
-        if tensor is not None:
-            raise ValueError(f'tensors can be interpolated by method="linear" only, not {method!r}')
-        return _by_scipy(points, values, xi, method, fill_value, rescale)
+    if extrapolates := isinstance(fill_value, str):
+        check_choice(fill_value, "a fill_value that is no number", ("extrapolate",))
     xp: Any = np if tensor is None else import_module("torch")
     if tensor is not None and xp.compiler.is_dynamo_compiling():  # it cannot trace a triangulation
         return xp.compiler.disable(griddata)(points, values, xi, method, fill_value, rescale)
@@ -58,73 +60,101 @@ def griddata(
             return through_host(griddata, tensor.device, points, values, xi, method, fill_value, rescale)
 
     sites = _coordinates(points, "points")
-    positions = import_module("lagtri.kernels.ops.register").read(sites) if is_tensor(sites) else sites
-    mesh = delaunay(positions, rescale=rescale)
-    queries = _queries(xi, mesh.dim, tensor)
-
-    is_complex = values.is_complex() if is_tensor(values) else np.iscomplexobj(values)
-    if is_complex:
-        values = values if is_tensor(values) else as_array(values)
-        values = (xp if is_tensor(values) else np).stack([values.real, values.imag], -1)
-    values = as_operand(values, "values", tensor)
+    values = values if is_tensor(values) else as_array(values)
     _check_rows(values, len(sites))
-    nodal = _average_repeats(mesh.node_of_input, values.astype(np.float64) if tensor is None else values)
+    queries = _queries(xi, sites.shape[1] if sites.ndim > 1 else 1, tensor)
+    if is_complex := values.is_complex() if is_tensor(values) else np.iscomplexobj(values):
+        values = (xp if is_tensor(values) else np).stack([values.real, values.imag], -1)
+    # The nearest value may be a class, of which there is no mean.
+    is_class = method == "nearest" and (
+        not values.is_floating_point() if is_tensor(values) else values.dtype.kind != "f"
+    )
+    values = as_operand(values, "values", tensor)
+    values = values.astype(np.float64) if tensor is None else values
 
-    out: Any
-    if is_tensor(sites):
-        from .nn import basis
-
-        nodes = _average_repeats(mesh.node_of_input, sites.reshape(-1, mesh.dim))
-        table = nodal.reshape(mesh.n_nodes, math.prod(nodal.shape[1:]))
-        basis.check_tensor(table, "values")
-        locator = basis.locator_on(mesh, "nan", table.device)
-        out = basis.evaluate(locator, nodes.to(table.device), mesh.dim, table, queries, "nan")
-        out = out.reshape(queries.shape[:-1] + nodal.shape[1:])
+    if method == "nearest":
+        out = _nearest(xp, _numbers(sites), values, queries, bool(rescale), is_class)
     else:
-        out = interpolate(mesh, nodal, queries, "nan")
+        if method == "cubic" and queries.shape[-1] > 2:
+            raise ValueError(f'method="cubic" takes points in 1 or 2 dimensions, not {queries.shape[-1]}')
+        mesh = delaunay(_numbers(sites), rescale=rescale)
+        nodal, outside = _average_repeats(mesh.node_of_input, values), "linear" if extrapolates else "nan"
+        nodes = (
+            _average_repeats(mesh.node_of_input, sites.reshape(-1, mesh.dim)).to(nodal.device)
+            if is_tensor(sites)
+            else None
+        )
+        if method == "linear":
+            out = evaluate(mesh, None, nodal, queries, outside, nodes)  # type: ignore[arg-type]
+        else:
+            cubic = stoppable_if(tensor is None and mesh.simplices.size > LONG_WORK, _cubic)
+            out = cubic(xp, mesh, nodes, nodal, queries, outside, rescale)  # type: ignore[arg-type]
     if is_complex:
         out = out.view(np.complex128)[..., 0] if tensor is None else xp.view_as_complex(out)
-    if fill_value == fill_value:
-        outside = interpolate(mesh, np.ones(mesh.n_nodes), queries, "zero") == 0
-        out = xp.where(outside[(..., *[None] * (out.ndim - outside.ndim))], fill_value, out)
+    if method != "nearest" and not extrapolates and fill_value == fill_value:
+        is_out = evaluate(mesh, None, as_operand(np.ones(mesh.n_nodes), "ones", tensor), queries, "zero") == 0
+        out = xp.where(is_out[(..., *[None] * (out.ndim - is_out.ndim))], fill_value, out)
     return out
 
 
-@stoppable
-def _by_scipy(points: Any, values: Any, xi: Any, method: str, fill_value: Any, rescale: bool | None) -> Any:
-    """SciPy reads under a mask, spreads one NaN over a cubic surface, and follows the rows' order."""
-    sites, given = as_points(_coordinates(points, "points"), "points"), as_array(values)
-    _check_rows(given, len(sites))
-    queries, (number, first) = _queries(xi, sites.shape[1], None), number_points(sites)
-    order = lexical_order(sites[first])
-    # The nearest value may be a class, of which there is no mean.
-    is_numeric = method != "nearest" or given.dtype.kind in "fc"
-    sites, nodal = (
-        sites[first[order]],
-        (_average_repeats(number, given) if is_numeric else given[first])[order],
+def _numbers(data: Any) -> np.ndarray:
+    return import_module("lagtri.kernels.ops.register").read(data) if is_tensor(data) else data
+
+
+def _nearest(xp: Any, sites: np.ndarray, values: Any, queries: Any, rescale: bool, is_class: bool) -> Any:
+    number, first = number_points(points := as_points(sites, "points"))
+    nodal = values[first] if is_class else _average_repeats(number, values)
+    found = nearest_points(points[first], _numbers(queries).reshape(-1, points.shape[1]), rescale)
+    if (found < 0).any():
+        if is_tensor(nodal) and not nodal.is_floating_point():
+            raise ValueError(
+                f"xi has a row that is not finite, and values of {nodal.dtype} have no NaN for it"
+            )
+        nodal = xp.concatenate([nodal, xp.full_like(nodal[:1], np.nan)])
+    return nodal[found].reshape((*queries.shape[:-1], *nodal.shape[1:]))
+
+
+def _cubic(
+    xp: Any, mesh: Mesh, nodes: Any, nodal: Any, queries: Any, outside: Outside, rescale: bool | None
+) -> Any:
+    """`nodes` are the mesh's points as a tensor that takes gradients, or None."""
+    tensor, kernels, pieces = None, cpu, CubicPieces(mesh)
+    table = nodal.reshape(mesh.n_nodes, math.prod(nodal.shape[1:]))
+    is_known = np.isfinite(table) if xp is np else _are_known(table)
+    if xp is not np:
+        tensor, kernels, table = nodal, import_module("lagtri.kernels.ops"), table.double()
+    points = as_operand(mesh.points, "points", tensor) if nodes is None else nodes.double()
+    low, scales = (
+        as_operand(row, "box", tensor) for row in (mesh.bounds[0], axis_scales(mesh.bounds, rescale))
     )
-    table, rows = nodal.reshape(len(sites), -1), queries.reshape(-1, sites.shape[1])
-    box, rescale = np.array(bounding_box(sites)), bool(rescale) if method == "nearest" else rescale
-    scales = axis_scales(box, rescale) if (box[1] > box[0]).all() else 1  # "nearest" takes points in a line
-    is_known = np.isfinite(rows).all(axis=1)
-    sites, known_rows = ((part - box.mean(axis=0)) / scales for part in (sites, rows[is_known]))
-
-    def solve(kept: Any, columns: Any, how: str = method) -> Any:
-        solved = scipy.interpolate.griddata(sites[kept], columns[kept], known_rows, how, fill_value)
-        return solved.reshape(len(known_rows), columns.shape[1])
-
-    if method == "nearest" or np.isfinite(table).all():
-        found = solve(slice(None), table)
+    if is_known.all():
+        slopes = fit_slopes(xp, kernels, mesh, (points - low) / scales, table, is_known.all(axis=1))
+    else:  # each channel has its own gaps
+        channels = [(table[:, [c]], known) for c, known in enumerate(is_known.T)]
+        slopes = xp.concatenate(
+            [fit_slopes(xp, kernels, mesh, (points - low) / scales, *each) for each in channels], 2
+        )
+    slopes = slopes / scales[:, None]
+    cubics = coefficients(xp, frame_of(xp, mesh, points), table, slopes)
+    if outside == "linear" and mesh.dim == 2:
+        # The hull has slivers, whose cubics would soar. So the tangent plane at the nearest point goes on.
+        out = evaluate(mesh, pieces.table, cubics, queries, "nearest", nodes)
+        beyond = queries - low - evaluate(mesh, None, points - low, queries, "nearest", nodes)
+        out = out + (beyond[..., None] * evaluate(mesh, None, slopes, queries, "nearest", nodes)).sum(-2)
     else:
-        found = solve(slice(None), table, "linear")
-        for channel in np.flatnonzero(np.isfinite(table).sum(axis=0) > 3):
-            smooth = solve(np.isfinite(table[:, channel]), table[:, [channel]])[:, 0]
-            found[:, channel] = np.where(np.isfinite(found[:, channel]), smooth, found[:, channel])
-    out = found
-    if not is_known.all():
-        out = np.full((len(rows), table.shape[1]), np.nan, np.result_type(found, np.float64))
-        out[is_known] = found
-    return out.reshape(queries.shape[:-1] + nodal.shape[1:])
+        out = evaluate(mesh, pieces.table, cubics, queries, outside, nodes)
+    return (out if xp is np else out.to(nodal.dtype)).reshape((*queries.shape[:-1], *nodal.shape[1:]))
+
+
+def _are_known(table: Any) -> np.ndarray:
+    """Whether the items of a tensor [n, c] are finite."""
+    from .kernels.ops.register import untraced, unwrapped
+    from .nn.shared import check_tensor
+
+    check_tensor(table, "values")
+    with untraced():
+        is_whole = bool(unwrapped(table).isfinite().all())  # this also serves a batch of `vmap`
+    return np.ones(table.shape, bool) if is_whole else np.isfinite(_numbers(table))
 
 
 def _check_rows(values: Any, count: int) -> None:

@@ -61,6 +61,14 @@ def as_floats(data: Any, name: str) -> Floats:
         raise TypeError(f"{name} must hold real numbers: {error}") from None
 
 
+def as_float_array(data: Any, name: str) -> NDArray[np.floating]:
+    """`as_floats`, but aligned arrays of float32 or float64 stay as they are."""
+    array = as_array(data)
+    if array.dtype in (np.float32, np.float64) and array.flags.aligned:
+        return array
+    return np.require(as_floats(array, name), requirements="A")
+
+
 def as_points(data: Any, name: str, item: str = "row") -> Floats:
     """Finite points [n, d] in a supported dimension; [n] means d = 1."""
     points = as_floats(data, name)
@@ -116,6 +124,20 @@ def as_size(value: Any, name: str, least: int, most: int) -> int:
         bound = f"at least {least}" if size < least else f"at most {most:,}"
         raise ValueError(f"{name} must be {bound}, not {size:,}")
     return size
+
+
+def as_subset(given: Any, count: int, item: str) -> Ints:
+    """The numbers [m] of some of `count` items, from their numbers or from a mask."""
+    array = as_array(given)
+    if array.dtype == bool:
+        if array.shape != (count,):
+            raise ValueError(f"a mask of {item}s must have shape ({count},), but has {array.shape}")
+        return np.flatnonzero(array)
+    if array.size and array.dtype.kind not in "iu":
+        raise TypeError(f"{item}s must be {item} numbers or a mask, but its dtype is {array.dtype}")
+    for number in array[(array < 0) | (array >= count)][:1]:
+        raise ValueError(f"there is no {item} {number}: {item}s are 0 to {count - 1}")
+    return array.ravel().astype(np.int64)
 
 
 def check_choice(value: Any, name: str, choices: tuple[str, ...]) -> None:

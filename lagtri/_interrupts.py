@@ -18,6 +18,7 @@ import numpy as np
 
 from . import _warn
 
+LONG_WORK = 100_000  # corners of cells, from which on building a mesh or its locator can take seconds
 _NEVER = np.zeros(1, np.bool_)
 
 

@@ -9,6 +9,7 @@ from lagtri import griddata
 RNG = np.random.default_rng(0)
 POINTS, VALUES, XI = RNG.random((60, 3)), RNG.normal(size=(60, 2)), RNG.random((4, 9, 3))
 PLANE = POINTS[:, :2]
+METHODS = "linear", "nearest", "cubic"
 CALLS = {
     "3-D": (POINTS, VALUES, XI, {}),
     "tuples": (tuple(PLANE.T), VALUES[:, 0], (XI[0, :, :1], XI[1, :, 0]), {}),
@@ -45,43 +46,69 @@ def test_equals_scipy(call):
         )
 
 
-def test_other_methods_go_to_scipy():
-    assert_allclose(griddata(PLANE, VALUES, PLANE + 1e-6, "nearest"), VALUES)
-    with pytest.raises(ValueError, match='"linear" only'):
-        griddata(PLANE, torch.tensor(VALUES), PLANE, "cubic")
-
-
 def test_repeated_points_get_their_mean():
     points, values = [[0, 0], [1, 0], [0, 1], [1, 0]], [1.0, 2, 3, 6]
     for given in (values, torch.tensor(values)):
         assert griddata(points, given, [[1, 0], [0.5, 0]]).tolist() == [4, 2.5]
 
 
-def test_survey_coordinates_keep_every_point():
+@pytest.mark.parametrize("method", METHODS)
+def test_survey_coordinates_keep_every_point(method):
     points = np.random.default_rng(0).random((1000, 2)) * 20 + [5e5, 5.4e6]
-    assert_allclose(griddata(points, np.arange(1000), points), np.arange(1000), atol=1e-9)
+    assert_allclose(griddata(points, np.arange(1000), points, method), np.arange(1000), atol=1e-9)
 
 
-def test_gradients_reach_values_queries_and_points():
-    xi = np.vstack([XI[0, :4, :2] / 2 + 0.25, [5, 5]])
-    inputs = [torch.tensor(array, requires_grad=True) for array in (PLANE[:10], VALUES[:10], xi)]
+@pytest.mark.parametrize(
+    ("dim", "method", "fill_value"),
+    [
+        (2, "linear", 0),
+        (2, "linear", "extrapolate"),
+        (1, "cubic", "extrapolate"),
+        (2, "cubic", "extrapolate"),
+    ],
+)
+def test_gradients_reach_values_queries_and_points(dim, method, fill_value):
+    xi = np.vstack([XI[0, :4, :dim] / 2 + 0.25, [1.2] * dim])
+    inputs = [torch.tensor(array, requires_grad=True) for array in (PLANE[:10, :dim], VALUES[:10], xi)]
 
     def function(*inputs):
-        return griddata(*inputs, fill_value=0)
+        return griddata(*inputs, method, fill_value)
 
-    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True)
-    assert torch.autograd.gradgradcheck(function, inputs)
+    assert torch.autograd.gradcheck(function, inputs, check_forward_ad=True, fast_mode=method == "cubic")
+    assert torch.autograd.gradgradcheck(function, inputs, fast_mode=method == "cubic")
 
 
 def test_torch_func_and_integer_tensors():
     slope = torch.func.grad(lambda values: griddata([[0, 0], [2, 0], [0, 2]], values, [[1, 0]]).sum())
     assert slope(torch.ones(3)).tolist() == [0.5, 0.5, 0]
     assert griddata(torch.tensor([0, 2]), [1, 3], torch.tensor([1])).tolist() == [2]
+    assert torch.equal(
+        griddata([0, 2, 2], torch.tensor([1, 3, 8]), [0.9, 9], "nearest"), torch.tensor([1, 3])
+    )
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_vmap_over_values_and_their_gradient(method):
+    values, xi = torch.tensor(VALUES, requires_grad=True), XI[0, :, :2] / 2 + 0.25
+    out = torch.vmap(lambda values: griddata(PLANE, values, xi, method), 1, 1)(values)
+    assert_allclose(out.detach(), griddata(PLANE, VALUES, xi, method))
+    assert_allclose(
+        torch.autograd.grad(out.sum(), values)[0][:, 0],
+        griddata(PLANE, np.eye(60), xi, method).sum(axis=0),
+        atol=1e-12,
+    )
 
 
 def test_on_each_back_end(device):
     result = griddata(POINTS, torch.tensor(VALUES, device=device), XI)
     assert_allclose(result.cpu(), scipy.interpolate.griddata(POINTS, VALUES, XI), atol=1e-11)
+    for method in ("nearest", "cubic"):
+        result = griddata(PLANE[:9], torch.tensor(VALUES[:9], device=device), XI[0, :, :2], method, 0)
+        assert_allclose(
+            result.cpu(),
+            scipy.interpolate.griddata(PLANE[:9], VALUES[:9], XI[0, :, :2], method, 0),
+            atol=1e-5,
+        )
 
 
 def test_bad_input_is_named():
@@ -89,17 +116,50 @@ def test_bad_input_is_named():
         griddata(PLANE, VALUES[1:], PLANE)
     with pytest.raises(ValueError, match=r"xi must have shape \[..., 2\]"):
         griddata(PLANE, VALUES, XI)
+    with pytest.raises(ValueError, match="1 or 2 dimensions, not 3"):
+        griddata(POINTS, VALUES, XI, "cubic")
+    with pytest.raises(ValueError, match="'extrapolate', not 'nearest'"):
+        griddata(POINTS, VALUES, XI, fill_value="nearest")
 
 
 @pytest.mark.parametrize("method", ["nearest", "cubic"])
-@pytest.mark.parametrize("name", ["tuples", "scalars", "one point", "fill", "complex", "rescale", "integers"])
+@pytest.mark.parametrize("name", [name for name in CALLS if name not in ("3-D", "nan values")])
 def test_other_methods_equal_scipy(name, method):
     *inputs, options = CALLS[name]
     expected = scipy.interpolate.griddata(*inputs, method, **options)
-    assert_allclose(griddata(*inputs, method, **options), expected, atol=1e-3, strict=True)
+    for given in (inputs, as_tensors(tuple(inputs))):
+        assert_allclose(
+            torch.as_tensor(griddata(*given, method, **options)).numpy(), expected, atol=1e-4, strict=True
+        )
 
 
-@pytest.mark.parametrize("method", ["linear", "nearest", "cubic"])
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 6, 33, 200])
+def test_a_cubic_on_a_line_is_the_not_a_knot_spline(count):
+    rng = np.random.default_rng(count)
+    x, y, xi = rng.random(count) ** 3, rng.normal(size=(count, 2)), rng.uniform(-0.01, 1, 99)
+    expected = scipy.interpolate.CubicSpline(np.sort(x), y[x.argsort()])(xi)
+    assert_allclose(griddata(x, y, xi, "cubic", "extrapolate"), expected, rtol=1e-7, atol=1e-7)
+
+
+@pytest.mark.parametrize("method", ["linear", "cubic"])
+@pytest.mark.parametrize("dim", [1, 2])
+def test_extrapolation_continues_a_plane(dim, method):
+    xi = np.random.default_rng(0).uniform(-1, 2, (99, dim))
+    assert_allclose(
+        griddata(POINTS[:, :dim], POINTS[:, :dim].sum(axis=1), xi, method, "extrapolate").ravel(),
+        xi.sum(axis=1),
+        atol=1e-4,
+    )
+
+
+def test_a_cubic_does_not_soar_beyond_slivers_on_the_hull():
+    rng = np.random.default_rng(0)
+    points, xi = rng.random((3000, 2)), rng.uniform(-0.05, 1.05, (5000, 2))
+    result = griddata(points, np.sin(points @ [3, 2]), xi, "cubic", "extrapolate")
+    assert_allclose(result, np.sin(xi @ [3, 2]), atol=0.1)
+
+
+@pytest.mark.parametrize("method", METHODS)
 def test_what_lies_under_a_mask_is_never_read(method):
     rng = np.random.default_rng(1)
     points, xi = rng.random((300, 2)), rng.uniform(0.2, 0.8, (400, 2))

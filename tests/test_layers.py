@@ -12,6 +12,7 @@ LAYERS = [
         "_columns",
         "_compiler",
         "_dates",
+        "_display",
         "_exports",
         "_files",
         "_inputs",
@@ -20,10 +21,13 @@ LAYERS = [
         "_kernel_cache",
         "_model_file",
         "_progress",
+        "_rows",
         "_warn",
     ],
-    ["meshing", "tables"],
-    ["kernels", "datasets"],
+    ["kernels", "tables"],
+    ["meshing"],
+    ["elements", "datasets"],
+    ["meshing.files"],
     ["nn"],
     ["interpolation", "_griddata", "regression", "scattered"],
     ["viz", "_load"],
@@ -38,13 +42,20 @@ def imported_parts(path):
     for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
         if isinstance(node, ast.ImportFrom) and node.level:
             module = resolve_name("." * node.level + (node.module or ""), package)
-            yield from (f"{module}.{alias.name}".split(".")[1] for alias in node.names)
+            yield from (f"{module}.{alias.name}".split(".")[1:] for alias in node.names)
+
+
+def level_of(parts):
+    return LEVELS.get(".".join(parts[:2]), LEVELS[parts[0]])
 
 
 def test_imports_run_one_way():
     for path in (ROOT / "lagtri").rglob("*.py"):
-        own = LEVELS[path.relative_to(ROOT).parts[1].removesuffix(".py")]
-        assert [name for name in imported_parts(path) if LEVELS[name] > own] == [], path
+        parts = path.relative_to(ROOT).with_suffix("").parts[1:]
+        own = level_of(
+            ("meshing", "files") if parts == ("meshing", "__init__") else parts
+        )  # it names their calls
+        assert [name for name in imported_parts(path) if level_of(name) > own] == [], path
 
 
 def test_what_the_gpu_check_imports_parses_as_python_3_12():

@@ -10,7 +10,6 @@ import pandas as pd
 from sklearn.metrics import r2_score, root_mean_squared_error
 
 from .._dates import in_days, with_times
-from ..kernels.arrays import cells_and_pairs
 from ..regression import AdditiveWarning, LagRegressor
 from ..tables import Spelling, Table
 from ..tables.cells import refuse_cells
@@ -124,7 +123,7 @@ def predictions(
     values = np.column_stack(results)
     if on_grid and model.mesh_ is not None:
         # Dates are rounded to the millisecond, which can move the grid's ends out of the box.
-        values[cells_and_pairs(model.mesh_, points.clip(low, high))[0] < 0] = np.nan
+        values[model.mesh_.locate(points.clip(low, high))[0] < 0] = np.nan
     outputs = values.shape[1] // len(results)
     targets = model.target_names_ or (["y"] if outputs == 1 else [f"y{j}" for j in range(outputs)])
     names = [f"{name}_{kind}" for kind in ("predicted", "std")[: len(results)] for name in targets]

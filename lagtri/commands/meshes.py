@@ -9,7 +9,7 @@ from .. import meshing
 from .._columns import unused_name
 from .._dates import in_days
 from .._inputs import check_cell_count
-from ..meshing.duplicates import number_rows
+from .._rows import number_rows
 from ..meshing.files import formats
 from ..meshing.files.contents import Fields
 from ..meshing.files.read import read_whole

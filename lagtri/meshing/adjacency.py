@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from .._inputs import EPS, Ints
 from .._jit import Pointer, address, inline, kernel, prefetch, shift
-from .factors import Shapes
+from ..kernels.locator.factors import Shapes
 
 _AHEAD = 8  # cells
 

@@ -10,11 +10,11 @@ from scipy.spatial import Delaunay, KDTree, QhullError
 
 from .._inputs import EPS, Floats, Ints, as_points, check_fixed, frozen, max_cells
 from .._interrupts import stoppable_if
+from .._rows import number_rows
+from ..kernels.locator.factors import factorize
 from .adjacency import match_facets
-from .cell_search import find_cells
-from .duplicates import lexical_order, number_points, number_rows
+from .duplicates import lexical_order, number_points
 from .extent import axis_scales, bounding_box, check_span, precision_of
-from .factors import factorize
 from .insertion import insert_points
 from .mesh import Mesh
 
@@ -90,7 +90,7 @@ def _triangulate(data: Floats, precision: float, rescale: bool | None) -> Delaun
             mesh = DelaunayMesh(nodes, cells[~dropped], *maps)
             corners = nodes[cells[dropped]]
             centres = corners[:, 0] + (corners - corners[:, :1]).mean(axis=1)
-            if not dropped.any() or find_cells(mesh, centres)[0].min() >= 0:
+            if not dropped.any() or mesh.locate(centres)[0].min() >= 0:
                 break
         if not _has_pancakes(mesh, unit):
             break
@@ -100,7 +100,7 @@ def _triangulate(data: Floats, precision: float, rescale: bool | None) -> Delaun
 def _without_orphans(mesh: DelaunayMesh, unit: Floats) -> DelaunayMesh:
     """Merge each node that has only flat cells, and so no say in any value, into a node right beside it."""
 
-    kept = np.bincount(mesh.simplices[~mesh._shapes.flat].ravel(), minlength=mesh.n_nodes) > 0
+    kept = np.bincount(mesh.simplices[~mesh.is_flat].ravel(), minlength=mesh.n_nodes) > 0
     if kept.all():
         return mesh
     gap, nearest = KDTree(unit[kept]).query(unit[~kept])
@@ -139,7 +139,7 @@ def _has_pancakes(mesh: Mesh, unit: Floats) -> bool:
     if mesh.dim == 2:
         return False
     dwarfed = mesh.volumes < 1e-6 * mesh.volumes[mesh.neighbors].max(axis=1)
-    inner = mesh.simplices[(dwarfed & (mesh.neighbors.min(axis=1) >= 0)) | mesh._shapes.flat]
+    inner = mesh.simplices[(dwarfed & (mesh.neighbors.min(axis=1) >= 0)) | mesh.is_flat]
     if not len(inner):
         return False
     corners = unit[inner]

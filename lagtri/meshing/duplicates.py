@@ -7,23 +7,11 @@ from scipy.sparse import coo_array, csgraph
 from scipy.spatial import KDTree
 
 from .._inputs import Floats, Ints
-from .cell_search import mesh_rounding
+from .._rows import number_rows
+from ..kernels.locator.rounding import mesh_rounding
 from .extent import bounding_box
 
 _MOST_COPIES, _JITTER, _MANY_COPIES = 20, 0.01, 0.05  # of a row; of the range; as a share of the rows
-
-
-def number_rows(rows: np.ndarray) -> tuple[Ints, Ints]:
-    """The number [m] of each row among the distinct ones, in order of appearance, and their first rows."""
-    # One column often shows that all differ.
-    if rows.dtype.kind == "f" and np.diff(np.sort(rows[:, -1])).all():
-        return np.arange(len(rows)), np.arange(len(rows))
-    order = np.lexsort(rows.T)
-    opens = np.r_[True, np.diff(rows[order], axis=0).any(axis=1)]
-    first = np.empty(len(rows), np.int64)
-    first[order] = order[opens][opens.cumsum() - 1]
-    is_first = first == np.arange(len(rows))
-    return (is_first.cumsum() - 1)[first], np.flatnonzero(is_first)
 
 
 def lexical_order(points: Floats) -> Ints:

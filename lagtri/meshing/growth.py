@@ -29,7 +29,7 @@ class Start(NamedTuple):
 def start_from(mesh: Mesh, scales: Floats | None = None) -> Start:
     """The mesh less its flat cells, with no data. Lengths are in units of `scales` [d]."""
     unit = (mesh.points - mesh.bounds[0]) / (axis_scales(mesh.bounds) if scales is None else scales)
-    cells = mesh.simplices[~mesh._shapes.flat]
+    cells = mesh.simplices[~mesh.is_flat]
     return Start(mesh.points, unit, cells, np.empty(0, np.intp), np.empty((0, mesh.dim + 2)))
 
 

@@ -61,11 +61,16 @@ class History:
         per_cell = (array[:made] for array in (self.cells, self.born, self.split))
         return RefinedMesh(History(self.points[:n_nodes], self.parents[:steps], *per_cell))
 
-    def transfer(self, values: Any) -> Any:
+    def transfer(self, values: Any, basis: Any = None) -> Any:
         """Nodal values [m, ...] of an earlier mesh as those [n, ...] of the same function on the last.
 
-        A tensor gives a tensor, and gradients flow back.
+        A tensor gives a tensor, and gradients flow back. For a higher degree, pass the earlier `basis`: the
+        result is then for the basis of that degree on the last mesh.
         """
+        if basis is not None and not isinstance(basis, Mesh):
+            if not np.array_equal(basis.mesh.points, self.points[: basis.mesh.n_nodes]):
+                raise ValueError("basis must be on an earlier mesh of this history")
+            return basis.transfer_to_refined(values, self.mesh_at(len(self.points)))
         if not is_tensor(values):
             values = as_floats(values, "values")
         elif not values.is_floating_point():

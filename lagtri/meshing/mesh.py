@@ -2,22 +2,32 @@
 
 import math
 from functools import cached_property
-from importlib import import_module
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from .._inputs import Floats, Ints, as_array, as_points, check_cell_count, check_fixed, frozen
-from .._interrupts import stoppable_if
+from .._display import DRAWERS
+from .._inputs import (
+    Floats,
+    Ints,
+    as_array,
+    as_float_array,
+    as_points,
+    as_size,
+    check_cell_count,
+    check_fixed,
+    frozen,
+)
+from .._interrupts import LONG_WORK, stoppable_if
+from ..kernels import arrays, cpu
+from ..kernels.locator.build import Locator
+from ..kernels.locator.cells import Cells
+from ..kernels.locator.factors import Shapes, corner_gradients, factorize, link_records
+from ..kernels.queries import check_shape
 from .adjacency import find_neighbors
 from .extent import bounding_box, check_span, precision_of
-from .factors import Shapes, factorize, link_records
-
-LONG_WORK = 100_000  # corners of cells, from which on building a mesh or its locator can take seconds
-# By `id`. torch.compile 2.11 hands only numbers, not objects, to the code that builds a locator.
-LIVING: "WeakValueDictionary[int, Mesh]" = WeakValueDictionary()
+from .quadrature import MAX_ORDER, MAX_POINTS, rule_size, simplex_rule
 
 
 class Mesh:
@@ -32,6 +42,7 @@ class Mesh:
         simplices: [t, d + 1] int64.
         neighbors: [t, d + 1] int32, the cell across the facet opposite each corner, or -1.
         bounds: [2, d], the lowest and highest corner of the box round the cells.
+        is_flat: [t], whether a cell has no volume beyond rounding. No point is ever placed in those.
         dim, n_nodes, n_cells: d, n and t.
     """
 
@@ -42,7 +53,8 @@ class Mesh:
     dim: int
     n_nodes: int
     n_cells: int
-    _records: Floats
+    is_flat: NDArray[np.bool_]
+    locator: Locator
     _shapes: Shapes
 
     def __init__(self, points: ArrayLike, simplices: ArrayLike) -> None:
@@ -70,10 +82,10 @@ class Mesh:
             dim=nodes.shape[1],
             n_nodes=len(nodes),
             n_cells=len(cells),
-            _records=records,
+            is_flat=frozen(shapes.flat),
+            locator=Locator(Cells(nodes, cells, neighbors, bounds, records, shapes)),
             _shapes=shapes,
         )
-        LIVING[id(self)] = self
 
     @cached_property
     def volumes(self) -> Floats:
@@ -91,6 +103,51 @@ class Mesh:
         low, high = np.divmod(keys[np.diff(keys, prepend=-1) > 0], self.n_nodes)
         return frozen(np.column_stack([low, high])[low < high])  # a flat cell may name a node twice
 
+    @cached_property
+    def boundary(self) -> Ints:
+        """The facets [f, d] that have only one cell, facing outward: counterclockwise in 2-D."""
+        return frozen(self.locator.cells.boundary()[1])
+
+    def weight_gradients(self) -> Floats:
+        """The gradient [t, d + 1, d] of each corner's weight in each cell, and 0 in flat cells."""
+        return corner_gradients(self.locator.cells.records, self.simplices, self.is_flat)
+
+    def locate(self, x: ArrayLike) -> tuple[Ints, Floats]:
+        """The cell [...] of each point of x [..., d], and the weights [..., d + 1] of `simplices[cell]`.
+
+        A point outside has cell -1 and NaN weights. Both are arrays: for tensors, use `LagEncoder.sparse`.
+        """
+        queries = as_float_array(x, "x")
+        check_shape(queries.shape, self.dim)
+        cells, index, weight = arrays.cells_and_pairs(self.locator, queries.reshape(-1, self.dim))
+        arrays.sort_by_corner(self.simplices, cells, index, weight)
+        return cells.reshape(queries.shape[:-1]), weight.reshape(*queries.shape[:-1], self.dim + 1)
+
+    def quadrature(self, order: int) -> tuple[Floats, Floats]:
+        """Points [q, d] and weights [q] that integrate polynomials up to that degree exactly in each cell.
+
+        Each cell has (order // 2 + 1)^d points, which are inside it. They come cell by cell.
+        """
+        order = as_size(order, "order", 0, MAX_ORDER)
+        if (count := self.n_cells * rule_size(self.dim, order)) > MAX_POINTS:
+            raise ValueError(
+                f"order {order} takes {count:,} points on this mesh, and the limit is {MAX_POINTS:,}"
+            )
+        corners, shares = simplex_rule(self.dim, order)
+        points = points_in_cells(self, slice(None), corners)
+        return points.reshape(-1, self.dim), np.outer(self.volumes, shares).ravel()
+
+    def sample(self, n: int, seed: int | np.random.Generator | None = None) -> Floats:
+        """n random points [n, d], uniform over the mesh's region."""
+        rng, n = np.random.default_rng(seed), as_size(n, "n", 0, MAX_POINTS)
+        cells = rng.permutation(
+            np.arange(self.n_cells).repeat(rng.multinomial(n, self.volumes / self.volumes.sum()))
+        )
+        weights = rng.standard_exponential((n, self.dim + 1))
+        weights /= (weights @ np.ones(self.dim + 1))[:, None]
+        points = cpu.blend(self.simplices.astype(np.int32).take(cells, axis=0), weights, self.points)
+        return points.clip(*self.bounds, out=points)
+
     def __setattr__(self, name: str, value: Any) -> None:
         raise AttributeError(f"a Mesh is immutable: make a new one instead of setting {name!r}")
 
@@ -101,8 +158,7 @@ class Mesh:
         return self
 
     def _repr_png_(self) -> bytes | None:
-        """Jupyter's picture of the mesh. It is the one place where `meshing` reaches up to `viz`."""
-        return import_module("lagtri.viz.report").thumbnail(self) if self.dim <= 3 else None
+        return DRAWERS["mesh"](self) if self.dim <= 3 else None
 
     def __repr__(self) -> str:
         return f"Mesh({self.dim}-D, {self.n_nodes:,} nodes, {self.n_cells:,} cells)"
@@ -113,13 +169,12 @@ def edge_lengths(points: Floats, edges: Ints) -> Floats:
     return np.linalg.norm(points[edges[:, 1]] - points[edges[:, 0]], axis=1)
 
 
-def boundary_facets(mesh: Mesh) -> tuple[Ints, Ints]:
-    """The cell [b] and the nodes [b, d] of each facet that has only one cell. Flat cells do not count."""
-    corners = mesh.dim + 1
-    owners, slots = np.divmod(np.flatnonzero(mesh.neighbors.ravel() < 0), corners)
-    solid = ~mesh._shapes.flat[owners]
-    owners, slots = owners[solid], slots[solid]
-    return owners, mesh.simplices[owners[:, None], (slots[:, None] + np.arange(1, corners)) % corners]
+def points_in_cells(mesh: Mesh, cells: slice | Ints, weights: Floats) -> Floats:
+    """The points [t, m, d] that weights [m, d + 1] make in each of some cells."""
+    corners = mesh.points.take(mesh.simplices[cells], axis=0)
+    spread = np.kron(weights[:, 1:], np.eye(mesh.dim)).T
+    offsets = (corners[:, 1:] - corners[:, :1]).reshape(len(corners), -1) @ spread
+    return corners[:, :1] + offsets.reshape(len(corners), len(weights), mesh.dim)
 
 
 def check_mesh(mesh: Any) -> None:

@@ -8,28 +8,32 @@ import numpy as np
 
 from .._inputs import MAX_CORNERS, Floats, Ints
 from .._jit import Axes, address, kernel, stack
-from .factors import factorize_record
-from .mesh import Mesh, boundary_facets
+from ..kernels.locator.factors import factorize_record
+from .mesh import Mesh
 
 MIN_VOLUME = 0.01  # as a share of the cell's volume at the start
 _HALVINGS = 4  # of a step, before it is given up
 _RECORD_ROOM = MAX_CORNERS**2
 
 
-def node_units(mesh: Mesh) -> Floats:
-    """The mean extent [n, d] of each node's cells, and 0 along the axes on which the node must stay."""
+def node_extents(mesh: Mesh) -> Floats:
+    """The mean extent [n, d] of each node's cells."""
     corners = mesh.points[mesh.simplices.T]
     extents = np.repeat(corners.max(axis=0) - corners.min(axis=0), mesh.dim + 1, axis=0)
     nodes = mesh.simplices.ravel()
     sums = np.column_stack([np.bincount(nodes, extent, mesh.n_nodes) for extent in extents.T])
-    units = sums / np.bincount(nodes, minlength=mesh.n_nodes).clip(1)[:, None]
+    return sums / np.bincount(nodes, minlength=mesh.n_nodes).clip(1)[:, None]
 
+
+def node_units(mesh: Mesh) -> Floats:
+    """`node_extents`, with 0 along the axes on which a node must stay."""
+    units = node_extents(mesh)
     # A facet that is normal to an axis lets its nodes slide along the others, exactly. Any other holds them.
-    facets = boundary_facets(mesh)[1]
+    facets = mesh.boundary
     normal_to = np.ptp(mesh.points[facets], axis=1) == 0
     holding, axes = np.nonzero(normal_to | ~normal_to.any(axis=1, keepdims=True))
     units[facets[holding], axes[:, None]] = 0
-    units[mesh.simplices[mesh._shapes.flat]] = 0
+    units[mesh.simplices[mesh.is_flat]] = 0
     return units
 
 
@@ -71,6 +75,6 @@ def hold_back(start: Mesh, units: Floats, before: Floats, wanted: Floats) -> Flo
     Nodes are at `start.points + units * shift`, and `before` is sound. The result has the dtype of `wanted`.
     """
     shift, counts = wanted.copy(), np.zeros((2, start.n_nodes), np.int32)
-    cells = start.points, start.simplices, start._shapes.determinant, start._shapes.flat
+    cells = start.points, start.simplices, start._shapes.determinant, start.is_flat
     _hold_back(tuple(range(start.dim)), cells, units, before.astype(np.float64), shift, *counts)
     return shift

@@ -9,7 +9,6 @@ from numpy.typing import ArrayLike
 from .._inputs import EPS, Floats, as_count, as_points, as_points_in, as_weights, check_choice, max_cells
 from .._interrupts import stoppable
 from . import priority
-from .cell_search import find_cells
 from .extent import bounding_box, data_scales
 from .grid import grid, kuhn_cells
 from .growth import Start, grow, start_from
@@ -86,11 +85,11 @@ def multiscale(
 
 
 def _given_mesh(mesh: Mesh, data: Floats, loads: Floats) -> Start:
-    cells, barycentric = find_cells(mesh, data)
+    cells, barycentric = mesh.locate(data)
     inside = cells >= 0
     if not inside.any():
         raise ValueError(f"no point of x lies in the starting mesh, whose bounds are {mesh.bounds.tolist()}")
-    homes = ((~mesh._shapes.flat).cumsum() - 1)[cells[inside]]
+    homes = ((~mesh.is_flat).cumsum() - 1)[cells[inside]]
     return start_from(mesh)._replace(homes=homes, samples=np.column_stack([barycentric, loads])[inside])
 
 

@@ -9,9 +9,9 @@ lazy import shapely
 
 from .._inputs import EPS, as_size
 from .._interrupts import stoppable
+from .._rows import number_rows
 from .._warn import warn
 from . import ruppert
-from .duplicates import number_rows
 from .mesh import Mesh, edge_lengths
 from .region import as_region
 from .triangles import CELLS, NODES, Triangles
@@ -91,6 +91,6 @@ def _triangulate(region: Any) -> Mesh:
     points = _corner_triangles(region).reshape(-1, 2)
     number, first = number_rows(points)
     mesh = Mesh(points[first], number.reshape(-1, 3))
-    if mesh._shapes.flat.any():  # between corners that lie in a line but for rounding
-        mesh = Mesh(mesh.points, mesh.simplices[~mesh._shapes.flat])
+    if mesh.is_flat.any():  # between corners that lie in a line but for rounding
+        mesh = Mesh(mesh.points, mesh.simplices[~mesh.is_flat])
     return mesh

@@ -7,7 +7,6 @@ from numpy.typing import ArrayLike
 
 from .._inputs import Floats, Ints, as_points_in
 from .._interrupts import stoppable
-from .cell_search import find_cells
 from .mesh import Mesh, check_mesh, edge_lengths
 
 
@@ -27,7 +26,7 @@ def quality(mesh: Mesh) -> Floats:
 def occupancy(mesh: Mesh, x: ArrayLike) -> Ints:
     """How many of the points x [m, d] lie in each cell [t]. Each counts once; those outside do not count."""
     check_mesh(mesh)
-    cells = find_cells(mesh, as_points_in(mesh.dim, x))[0]
+    cells = mesh.locate(as_points_in(mesh.dim, x))[0]
     return np.bincount(cells[cells >= 0], minlength=mesh.n_cells)
 
 

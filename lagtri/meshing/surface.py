@@ -21,7 +21,7 @@ def positive_cells(mesh: Mesh) -> Ints:
 def outer_faces(mesh: Mesh, kept: NDArray[np.bool_]) -> tuple[Ints, Ints, Ints]:
     """The outside of some 3-D cells [t]: each face's cell and slot [b], and nodes [b, 3] facing out."""
     is_open = ~np.append(kept, False)[mesh.neighbors]
-    cell, slot = np.nonzero(is_open & (kept & ~mesh._shapes.flat)[:, None])
+    cell, slot = np.nonzero(is_open & (kept & ~mesh.is_flat)[:, None])
     faces = mesh.simplices[cell[:, None], _OUTWARD[slot]]
     return cell, slot, np.where(mesh._shapes.determinant[cell, None] < 0, faces[:, ::-1], faces)
 

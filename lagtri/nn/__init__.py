@@ -5,6 +5,7 @@ from .attach import adapt, remove_adapter
 from .encoder import LagEncoder
 from .hat import HatEncoder, HatLinear
 from .linear import LagLinear
+from .spline import LagSpline
 from .vcycle import VCycle
 
 __all__ = [
@@ -13,6 +14,7 @@ __all__ = [
     "LagAdapter",
     "LagEncoder",
     "LagLinear",
+    "LagSpline",
     "VCycle",
     "adapt",
     "remove_adapter",

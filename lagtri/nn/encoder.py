@@ -6,21 +6,22 @@ import torch
 from torch import Tensor
 from torch.fx import Proxy
 
+from ..elements import Basis, as_basis
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from .basis import pairs
-from .learned_nodes import LearnedNodes
+from .evaluation import pairs
+from .mesh_module import MeshModule
 from .shared import as_leaf, check_dense_size, check_tensor
 
 
-class LagEncoder(LearnedNodes):
+class LagEncoder(MeshModule):
     """The value of each of a mesh's n basis functions at a point (Eq. 5).
 
-    At most d + 1 of the values are not zero, so prefer `sparse`, `design_matrix` or `LagLinear` on a large
+    Only the k of one cell are not zero, so prefer `sparse`, `design_matrix` or `LagLinear` on a large
     mesh. All outputs have the dtype of `x` and are differentiable by it.
 
     Args:
-        mesh: the mesh, with n nodes in d dimensions.
+        mesh: a mesh or a `Basis`, with n nodes in d dimensions.
         outside: as in `lagtri.interpolate`.
         learn_nodes: as in `LagLinear`. Without it the encoder has no parameters.
         max_dense_bytes: a larger dense encoding raises MemoryError.
@@ -28,14 +29,14 @@ class LagEncoder(LearnedNodes):
 
     def __init__(
         self,
-        mesh: Mesh,
+        mesh: Mesh | Basis,
         outside: Outside = "nearest",
         *,
         learn_nodes: bool = False,
         max_dense_bytes: int = 2**32,
         device: torch.device | str | None = None,
     ) -> None:
-        super().__init__(mesh, outside, learn_nodes, device, None)
+        super().__init__(as_basis(mesh), outside, learn_nodes, device, None)
         self.max_dense_bytes = max_dense_bytes
 
     def forward(self, x: Tensor) -> Tensor:
@@ -52,7 +53,7 @@ class LagEncoder(LearnedNodes):
         return background.expand(*x.shape[:-1], self.n_nodes).scatter_add(-1, index, weight)
 
     def sparse(self, x: Tensor) -> tuple[Tensor, Tensor]:
-        """[..., d] -> int64 nodes and their weights, both [..., d + 1].
+        """[..., d] -> int64 nodes and their weights, both [..., k]; k is d + 1 for degree 1.
 
         A query outside may need fewer nodes. Spare slots hold node 0 with weight 0 (NaN in a NaN row).
         """
@@ -60,7 +61,7 @@ class LagEncoder(LearnedNodes):
         index = index.long().clamp_min_(0)
         if x.ndim == 2:
             return index, weight
-        shape = *x.shape[:-1], self.in_features + 1
+        shape = *x.shape[:-1], index.shape[1]
         return index.view(shape), weight.view(shape)
 
     def design_matrix(self, x: Tensor) -> Tensor:
@@ -77,6 +78,6 @@ class LagEncoder(LearnedNodes):
 
     def _pairs(self, x: Tensor) -> tuple[Tensor, Tensor]:
         check_tensor(x, "x")
-        result = pairs(*self._geometry(x.device), self.in_features, x, self.outside)
+        result = pairs(self._search(x.device), x)
         self._look_at(x)
         return result

@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from .._inputs import as_array, as_floats, as_size
 from ..kernels.ops.hosts import has_kernels, host_of, on_host
 from ..kernels.ops.register import untraced
-from ..kernels.queries import Outside, rule_for
+from ..kernels.queries import Outside, hat_rule_for
 from .first_knots import FirstRows, enlist, knots_for
 from .knots import in_precision, quantiles, spread_apart, stretched
 from .reach import is_looking, look_at
-from .saved import as_bits, lost, resize
+from .saved import GeometryModule, as_bits, lost, resize
 from .shared import as_rows, check_device, check_tensor, is_distributed
 
 MAX_FEATURES, MAX_NODES = 2**17, 2**20
@@ -25,7 +25,7 @@ def _on(knots: Tensor, device: torch.device) -> Tensor:
     return knots.to(host_of(device) if knots.dtype == torch.float64 else device)
 
 
-class KnotModule(nn.Module):
+class KnotModule(GeometryModule):
     """Knots follow `.to()`, are part of the `state_dict`, and keep the precision that they need.
 
     They are the buffer `knots` or, if learned, `start_knots` moved by the parameter `knot_stretch`.
@@ -45,7 +45,7 @@ class KnotModule(nn.Module):
         dtype: torch.dtype | None,
     ) -> None:
         super().__init__()
-        rule_for(outside)
+        hat_rule_for(outside)
         self.outside, self.learn_knots = outside, bool(learn_knots)
         self.in_features = as_size(in_features, "in_features", 1, MAX_FEATURES)
         self.n_nodes = self._as_node_count(n_nodes)
@@ -174,11 +174,11 @@ class KnotModule(nn.Module):
         return (
             rows if x.dtype == dtype else rows.to(dtype),
             knots if knots.dtype == dtype else knots.to(dtype),
-            rule_for(self.outside),
+            hat_rule_for(self.outside),
         )
 
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
-        knots, stretch, flag = self._stored, self.knot_stretch, self.knots_are_set
+        knots, flag = self._stored, self.knots_are_set
 
         def keeping_geometry(tensor: Tensor) -> Tensor:
             if tensor is knots and knots.dtype == torch.float64 and not has_kernels(fn(flag)):
@@ -189,18 +189,17 @@ class KnotModule(nn.Module):
             if tensor is knots and result is not knots and not result.is_meta:  # `to_empty` keeps them too
                 kept = self._even_knots(result.dtype) if knots.is_meta else in_precision(knots, result.dtype)
                 return _on(kept, result.device)
-            is_geometry = tensor is knots or (
-                stretch is not None and (tensor is stretch or tensor is stretch.grad)
-            )
-            return tensor.to(result.device) if is_geometry and result.itemsize < 4 else result
+            return tensor.to(result.device) if tensor is knots and result.itemsize < 4 else result
 
         return super()._apply(keeping_geometry, recurse)
 
-    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        destination[prefix + "knot_bits"] = as_bits(self._stored)
+    def _precise(self) -> nn.Parameter | None:
+        return self.knot_stretch
 
-    def _load_from_state_dict(self, state: dict[str, Any], prefix: str, metadata: Any, *rest: Any) -> None:
+    def _geometry_state(self) -> dict[str, Tensor]:
+        return {"knot_bits": as_bits(self._stored)}
+
+    def _load_geometry(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
         fixed, start, stretch, bits = (
             prefix + name for name in ("knots", "start_knots", "knot_stretch", "knot_bits")
         )
@@ -231,7 +230,6 @@ class KnotModule(nn.Module):
                 self._start_placing()
             else:
                 self._stop_placing()
-        super()._load_from_state_dict(state, prefix, metadata, *rest)
 
     def _adopt(self, saved: Tensor, state: dict[str, Any], prefix: str) -> Tensor:
         """Make room for saved knots, which may be more, fewer or more precise. Returns them, checked."""
@@ -243,7 +241,7 @@ class KnotModule(nn.Module):
         knots = in_precision(saved, old.dtype)
         if n_nodes != self.n_nodes:
             more = n_nodes - self.n_nodes
-            resize(self, state, prefix, lambda shape: (shape[0], shape[1] + more, *shape[2:]))
+            resize(self, state, prefix, lambda _, shape: (shape[0], shape[1] + more, *shape[2:]))
             self.n_nodes = n_nodes
         if (knots.shape, knots.dtype) != (old.shape, old.dtype):
             with untraced():

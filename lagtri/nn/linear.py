@@ -1,24 +1,33 @@
 """The encoder and a linear head in one layer."""
 
+from typing import Any, Self
+
+import numpy as np
 import torch
+from numpy.typing import ArrayLike
 from torch import Tensor, nn
 from torch.fx import Proxy
 
-from .._inputs import as_size
+from .._inputs import as_floats, as_size, as_subset
+from ..elements import Basis, Field, as_basis
+from ..kernels import ops
+from ..kernels.ops.register import untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from .basis import evaluate
-from .learned_nodes import LearnedNodes
+from .evaluation import compacted, evaluate, pairs
+from .mesh_module import MeshModule
 from .shared import MAX_OUTPUTS, as_leaf, check_tensor
 
+_OF_FIXED = "fixed", "fixed_values"
 
-class LagLinear(LearnedNodes):
+
+class LagLinear(MeshModule):
     """`LagEncoder(mesh)(x) @ weight` (Eq. 3), without ever making the encoding.
 
     There is no bias: the basis functions sum to one, so the weights can hold it.
 
     Args:
-        mesh: the mesh, with n nodes in d dimensions.
+        mesh: a mesh or a `Basis`, with n nodes in d dimensions.
         out_features: outputs per query.
         outside: as in `lagtri.interpolate`.
         learn_nodes: also train the nodes' positions. The mesh keeps its region, and no cell turns over.
@@ -26,13 +35,13 @@ class LagLinear(LearnedNodes):
 
     Attributes:
         weight: [n, out_features], the outputs at the nodes; at first uniform in ±1/√n, as in `nn.Linear`.
-        node_shift: [n, d] with `learn_nodes`, else None: each node's move, in units of its cells' size.
-        nodes: [n, d], the nodes' positions.
+        node_shift: with `learn_nodes`, the move of each of the mesh's nodes in units of its cells' size.
+        basis, mesh, nodes: the `Basis`, its mesh, and the positions of the mesh's nodes as a tensor.
     """
 
     def __init__(
         self,
-        mesh: Mesh,
+        mesh: Mesh | Basis,
         out_features: int,
         outside: Outside = "nearest",
         *,
@@ -41,15 +50,62 @@ class LagLinear(LearnedNodes):
         device: torch.device | str | None = None,
         dtype: torch.dtype | None = None,
     ) -> None:
-        super().__init__(mesh, outside, learn_nodes, device, dtype)
+        super().__init__(as_basis(mesh), outside, learn_nodes, device, dtype)
         self.sparse = sparse
         self.out_features = as_size(out_features, "out_features", 1, MAX_OUTPUTS)
-        self.weight = nn.Parameter(torch.empty((mesh.n_nodes, self.out_features), device=device, dtype=dtype))
+        self.weight = nn.Parameter(torch.empty((self.n_nodes, self.out_features), device=device, dtype=dtype))
         self.reset_parameters()
 
     def reset_parameters(self) -> None:
         super().reset_parameters()
         nn.init.uniform_(self.weight, -(self.n_nodes**-0.5), self.n_nodes**-0.5)
+
+    def fix(self, nodes: ArrayLike | Tensor, values: ArrayLike | Tensor = 0.0) -> Self:
+        """Hold the outputs at some nodes at given values, whatever the optimiser does: a Dirichlet condition.
+
+        Calls add up, and the `state_dict` keeps them.
+
+        Args:
+            nodes: a mask [n] such as `basis.on_boundary`, or m node numbers.
+            values: a number, or [m] or [m, out_features] in the order of the nodes.
+        """
+        if isinstance(values, Tensor) and values.requires_grad and torch.is_grad_enabled():
+            raise ValueError("values requires a gradient, but fixed values get none: pass it detached")
+        numbers, given = as_subset(nodes, self.n_nodes, "node"), as_floats(values, "values")
+        if given.shape not in ((), (len(numbers),), (len(numbers), self.out_features)):
+            raise ValueError(
+                f"values must be a number, or have shape [{len(numbers)}] or "
+                f"[{len(numbers)}, {self.out_features}] for these nodes, but has {given.shape}"
+            )
+        if not np.isfinite(given).all():
+            raise ValueError("values must be finite")
+        if "fixed" not in self._buffers:
+            self._make_room_to_fix()
+        rows = torch.tensor(numbers, device=self.weight.device)
+        table = torch.tensor(given[:, None] if given.ndim == 1 else given, dtype=self.weight.dtype).to(
+            rows.device
+        )
+        self.get_buffer("fixed")[rows] = True
+        self.get_buffer("fixed_values")[rows] = self.weight.data[rows] = table
+        return self
+
+    def _make_room_to_fix(self) -> None:
+        with untraced():
+            self.register_buffer("fixed", self.weight.new_zeros(self.n_nodes, dtype=torch.bool))
+            self.register_buffer("fixed_values", self.weight.new_zeros(self.weight.shape))
+
+    @property
+    def values(self) -> Tensor:
+        """The outputs at the nodes [n, out_features]: `weight`, but for the fixed nodes."""
+        return self._with_fixed(self.weight, slice(None))
+
+    def _with_fixed(self, rows: Tensor, nodes: Any) -> Tensor:
+        if (fixed := self._buffers.get("fixed")) is None:
+            return rows
+        return torch.where(fixed[nodes, None] != 0, self.fixed_values[nodes].to(rows.dtype), rows)  # type: ignore[index]
+
+    def field(self) -> Field:
+        return Field(self.basis, self.values)
 
     def forward(self, x: Tensor) -> Tensor:
         """[..., d] -> [..., out_features], in the dtype of `weight`."""
@@ -61,10 +117,26 @@ class LagLinear(LearnedNodes):
             raise ValueError(
                 f"weight must have shape [{self.n_nodes}, out_features], but has {tuple(weight.shape)}"
             )
-        locator, nodes = self._geometry(weight.device)
-        out = evaluate(locator, nodes, self.in_features, weight, x, self._outside, self.sparse)
+        search = self._search(weight.device)
+        if self.sparse and weight.requires_grad and torch.is_grad_enabled():
+            index, shares = pairs(search, x, weight)
+            used, index = compacted(index)
+            rows = self._with_fixed(nn.functional.embedding(used, weight, sparse=True), used)
+            out = ops.blend(index, shares, rows).reshape(*x.shape[:-1], weight.shape[1])
+        else:
+            out = evaluate(search, self._with_fixed(weight, slice(None)), x)
         self._look_at(x)
         return out
+
+    def _load_geometry(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
+        """The fixed nodes come and go with the mesh."""
+        has_mesh = prefix + "mesh_simplices" in state
+        super()._load_geometry(state, prefix, missing)
+        if prefix + "fixed" in state:
+            self._make_room_to_fix()
+        elif has_mesh:
+            for name in _OF_FIXED:
+                self._buffers.pop(name, None)
 
     def extra_repr(self) -> str:
         return f"{super().extra_repr()}, out_features={self.out_features}" + ", sparse=True" * self.sparse

@@ -6,146 +6,236 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .._inputs import Floats, Ints
-from ..kernels.ops.hosts import host_of
-from ..kernels.ops.register import require
+from ..elements import Basis, as_basis
+from ..kernels.ops.hosts import moved, on_host
+from ..kernels.ops.register import is_recording, keep_if_captured, require, untraced
 from ..kernels.queries import Outside
 from ..meshing import Mesh
-from ..meshing.mesh import check_mesh
-from .basis import locator_on, shared_locator
+from . import mesh_state
+from .geometry import Geometry, Search, search_on
+from .motion import Motion, watched
 from .reach import is_looking, look_at
-from .saved import as_bits, checksum, intact, lost, resize
+from .saved import GeometryModule, checksum, resize
 from .shared import is_distributed
 
 
-class MeshModule(nn.Module):
-    """The mesh follows `.to()`, is part of the `state_dict`, and keeps its precision.
+class MeshModule(GeometryModule):
+    """The basis follows `.to()`, is part of the `state_dict`, and keeps its precision.
 
-    Each of the module's own parameters has one row per node.
+    It is no buffer: `.type()` and `.to_empty()` would wreck its locator, and distributed training would
+    broadcast that at every step. Each parameter but `node_shift` has a row for each of the basis' nodes.
     """
 
-    _locator: Tensor  # kernels trust it and the dimension, so neither is there to be set
+    node_shift: nn.Parameter | None
+    _geometry: Geometry
+    _motion: Motion | None
 
-    def __init__(self, mesh: Mesh, outside: Outside, device: torch.device | str | None) -> None:
+    def __init__(
+        self,
+        basis: Any,
+        outside: Outside,
+        learn_nodes: bool,
+        device: torch.device | str | None,
+        dtype: torch.dtype | None,
+    ) -> None:
         super().__init__()
-        check_mesh(mesh)
-        self._outside = outside
-        self._locator = torch.empty(0, dtype=torch.int64, device=device)
-        self._adopt(mesh)
+        self.learn_nodes, where = bool(learn_nodes), torch.empty(0, device=device).device
+        self._hold(Geometry(basis, outside, where), Motion(basis.mesh, where) if learn_nodes else None)
+        dtype = torch.promote_types(dtype or torch.get_default_dtype(), torch.float32)
+        shift = (
+            nn.Parameter(torch.zeros(basis.mesh.points.shape, device=device, dtype=dtype))
+            if learn_nodes
+            else None
+        )
+        self.register_parameter("node_shift", shift)
+
+    @property
+    def basis(self) -> Basis:
+        """The basis, with the nodes where they are now."""
+        self.settle_nodes()
+        return self._geometry.basis
 
     @property
     def mesh(self) -> Mesh:
-        return self._mesh
+        """The mesh, with the nodes where they are now."""
+        return self.basis.mesh
 
     @property
     def in_features(self) -> int:
-        return self._mesh.dim
+        return self._geometry.search.dim
 
     @property
     def n_nodes(self) -> int:
-        return self._mesh.n_nodes
+        return self._geometry.basis.n_nodes
 
     @property
     def outside(self) -> Outside:
-        return self._outside
+        return self._geometry.outside
 
     @outside.setter
     def outside(self, outside: Outside) -> None:
-        self._locator, self._outside = shared_locator(self._mesh, outside, self._locator.device), outside
+        self._geometry = Geometry(self._geometry.basis, outside, self._geometry.device)
 
-    def _adopt(self, mesh: Mesh) -> None:
-        self._mesh = mesh
-        self._place(self._locator.device)
+    @property
+    def nodes(self) -> Tensor:
+        """The positions [n, d] of the mesh's nodes in float64, differentiable if they are learned."""
+        if self.node_shift is None:
+            return torch.tensor(self.mesh.points, device=self._geometry.device)
+        return self._search(self.node_shift.device).nodes  # type: ignore[return-value]
 
-    def _first_mesh(self) -> Mesh:
-        """The mesh that was adopted, before any node moved."""
-        return self._mesh
+    def distortion(self) -> Tensor:
+        """How far the cells are from their first shapes and sizes: 0 at the start, and steep as one flattens.
 
-    def _place(self, device: torch.device) -> None:
-        self._locator = shared_locator(self._mesh, self._outside, device)
-        if is_distributed():
-            # DistributedDataParallel copies the first rank's buffers, which gives away a mesh that differs.
-            first = self._first_mesh()
-            self._checksum = int.from_bytes(checksum(first.points, first.simplices).tolist())
-            self.register_buffer(
-                "_first_ranks_checksum", torch.tensor(self._checksum, device=device), persistent=False
-            )
+        It is the mean over cells of |J|² + |J⁻¹|² - 2d, where J maps a cell's first edges to its new ones.
+        Add a small multiple to the loss to keep the mesh well shaped.
+        """
+        if self._motion is None or self.node_shift is None:
+            raise ValueError("distortion needs learn_nodes=True")
+        return moved(self._motion.distortion(self.nodes), self.node_shift.device)
 
-    def _locator_on(self, device: torch.device) -> Tensor:
-        """Parameters also change device without `.to()`, as in `functional_call` and `DataParallel`."""
-        if (checksum := self._buffers.get("_first_ranks_checksum")) is not None:
+    def reset_parameters(self) -> None:
+        if self.node_shift is not None:
+            nn.init.zeros_(self.node_shift)
+
+    def settle_nodes(self) -> None:
+        """Shorten the nodes' last step where it would crush a cell, and bring the locator up to date.
+
+        Each optimiser step and each eager call does this. Call it yourself only if you change `node_shift`
+        by other means and then run compiled code.
+        """
+        motion, shift = self._motion, self.node_shift
+        if motion is None or shift is None or (wanted := motion.new_values(shift)) is None:
+            return
+        allowed = motion.allowed(wanted)
+        self._adopt(self._geometry.basis.on(motion.mesh_at(allowed)), motion.at(allowed), shift.device)
+        if not np.array_equal(allowed, wanted):
+            with untraced(), torch.inference_mode(shift.is_inference()), torch.no_grad():
+                shift.copy_(torch.from_numpy(allowed).to(shift.dtype))
+
+    def _search(self, device: torch.device) -> Search:
+        """For the device of the parameters or the queries."""
+        if (first := self._buffers.get("_first_ranks_checksum")) is not None:
             require(
-                checksum == self._checksum,
+                first == self._checksum,
                 "this rank has another mesh than the first: build all from the same points",
             )
-        return (
-            self._locator
-            if device == self._locator.device or host_of(device) == self._locator.device
-            else locator_on(self._mesh, self._outside, device)
-        )
+        if (motion := self._motion) is None:
+            return self._geometry.on(device)
+        shift: Any = self.node_shift
+        if isinstance(shift, nn.Parameter) and not is_recording(shift):
+            self.settle_nodes()
+        search = self._geometry.on(device)
+        if is_recording(shift):
+            stale = "node_shift has changed outside an optimiser: call the layer's settle_nodes() first"
+            require((on_host(shift) == motion.settled_tensor).all(), stale)
+            keep_if_captured(search.locator, search.element, motion.settled_tensor)
+        elif not isinstance(shift, nn.Parameter) and (mesh := motion.mesh_for_stand_in(shift)):
+            search = search_on(mesh, self._geometry.basis.on(mesh).table, self.outside, device)
+        return Search(*search[:-1], motion.positions(shift, device))
 
     def _look_at(self, x: Tensor) -> None:
         """At queries that have passed their checks."""
         if is_looking(self, x):
-            low, high = self._mesh.bounds.copy()
+            low, high = self._geometry.basis.mesh.bounds.copy()
             look_at(self, x.reshape(-1, self.in_features), low, high, "mesh: build one that covers x")
 
+    def _adopt(self, basis: Any, motion: Motion | None, device: torch.device) -> None:
+        self._hold(Geometry(basis, self.outside, device), motion and motion.to(device))
+
+    def _hold(self, geometry: Geometry, motion: Motion | None) -> None:
+        self._geometry, self._motion = geometry, motion
+        if motion is not None:
+            watched().add(self)
+        if is_distributed():
+            # DistributedDataParallel copies the first rank's buffers, which gives away a mesh that differs.
+            first = motion.start if motion else geometry.basis.mesh
+            self._checksum = int.from_bytes(checksum(first.points, first.simplices).tolist())
+            own = torch.tensor(self._checksum, device=geometry.device)
+            self.register_buffer("_first_ranks_checksum", own, persistent=False)
+
+    def _precise(self) -> nn.Parameter | None:
+        return self.node_shift
+
     def _apply(self, fn: Any, recurse: bool = True) -> Any:
-        # The locator is no buffer: `.type()` and `.to_empty()` would wreck it, and distributed training
-        # would broadcast it at every step. Only its device follows the module.
         super()._apply(fn, recurse)
-        self._place(fn(torch.empty(0, dtype=torch.int64, device=self._locator.device)).device)
+        device = fn(torch.empty(0, dtype=torch.int64, device=self._geometry.device)).device
+        self._adopt(self._geometry.basis, self._motion, device)
         return self
 
     def __getstate__(self) -> dict[str, Any]:
-        return {**super().__getstate__(), "_locator": self._locator.new_empty(0)}
+        """An empty tensor stands for the device, so that `map_location` can change it."""
+        state = super().__getstate__()
+        geometry, motion = state.pop("_geometry"), state.pop("_motion")
+        state |= {
+            "_mesh": geometry.basis,
+            "_outside": geometry.outside,
+            "locator": geometry.search.locator.new_empty(0),
+        }
+        return state | ({"_start": motion.start, "_settled": motion.settled} if motion else {})
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        super().__setstate__({"_locator" if key == "locator" else key: item for key, item in state.items()})
-        self._place(self._locator.device)
+        super().__setstate__(state)
+        pop = vars(self).pop
+        basis, device = pop("_mesh"), pop("locator").device
+        motion = Motion(pop("_start"), device, pop("_settled")) if self.learn_nodes else None
+        self._hold(
+            Geometry(as_basis(basis) if isinstance(basis, Mesh) else basis, pop("_outside"), device), motion
+        )
 
-    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
-        super()._save_to_state_dict(destination, prefix, keep_vars)
-        destination[prefix + "mesh_point_bits"] = as_bits(self._mesh.points)
-        destination[prefix + "mesh_simplices"] = torch.tensor(self._mesh.simplices, device="cpu")
-        destination[prefix + "mesh_checksum"] = checksum(self._mesh.points, self._mesh.simplices)
+    def _geometry_state(self) -> dict[str, Tensor]:
+        basis = self.basis
+        return mesh_state.entries(basis.mesh, basis.degree, self._motion.start if self._motion else None)
 
-    def _load_from_state_dict(
-        self, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, missing: list[str], *rest: Any
-    ) -> None:
-        if absent := [
-            key for key in (prefix + "mesh_point_bits", prefix + "mesh_simplices") if key not in state
-        ]:
+    def _load_geometry(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
+        if absent := [prefix + name for name in mesh_state.REQUIRED if prefix + name not in state]:
             missing.extend(absent)
-        else:
-            self._load_geometry(state, prefix)
-            for name in ("mesh_point_bits", "mesh_simplices", "mesh_checksum"):
-                state.pop(prefix + name, None)
-        super()._load_from_state_dict(state, prefix, metadata, strict, missing, *rest)
-        self._place(next(self.parameters(recurse=False), self._locator).device)  # `assign=True` can change it
-
-    def _saved_mesh(self, state: dict[str, Any], prefix: str, which: str, own: Mesh) -> list[Any] | None:
-        """The points and simplices of the "mesh" or its "start"."""
-        keys = [f"{prefix}{which}_point_bits", prefix + "mesh_simplices"]
-        return intact(state, keys, f"{prefix}{which}_checksum", [own.points, own.simplices])
-
-    def _load_geometry(self, state: dict[str, Any], prefix: str) -> None:
-        if (saved := self._saved_mesh(state, prefix, "mesh", self._mesh)) is None:
-            raise lost(prefix + "mesh_point_bits")
-        self._load_mesh(saved[0], saved[1], state, prefix)
-
-    def _load_mesh(self, points: Floats, simplices: Ints, state: dict[str, Any], prefix: str) -> None:
-        """Adopt a saved mesh, with room in the parameters for the rows that the state has for it."""
-        own = self._first_mesh()
-        if np.array_equal(points, own.points) and np.array_equal(simplices, own.simplices):
             return
-        mesh = Mesh(points, simplices)
-        if mesh.dim != self.in_features:
-            raise ValueError(
-                f"the saved mesh is {mesh.dim}-D, but this module takes {self.in_features}-D queries"
+        basis, motion, device = self._geometry.basis, self._motion, self._geometry.device
+        saved = mesh_state.take(state, prefix, basis.mesh, motion.start if motion else None)
+        start = motion.start if motion else basis.mesh
+        if not saved.starts_as(start) or saved.degree != basis.degree:
+            start = Mesh(saved.start, saved.simplices)
+            if start.dim != self.in_features:
+                raise ValueError(
+                    f"the saved mesh is {start.dim}-D, but this module takes {self.in_features}-D queries"
+                )
+            basis, motion = self._basis_for(start, saved.degree), motion and Motion(start, device)
+        if motion is not None:
+            points = start.points if saved.points is None else saved.points
+            basis, motion = basis.on(Mesh(points, start.simplices)), motion.at(motion.shift_to(points))
+            self._complete_shift(state, prefix, motion, is_exact=saved.points is not None)
+        if basis is not self._geometry.basis:
+            resize(
+                self,
+                state,
+                prefix,
+                lambda name, shape: ((start if name == "node_shift" else basis).n_nodes, *shape[1:]),
             )
-        resize(self, state, prefix, lambda shape: (mesh.n_nodes, *shape[1:]))
-        self._adopt(mesh)
+            self._adopt(basis, motion, device)
+
+    def _basis_for(self, mesh: Mesh, degree: int) -> Any:
+        return Basis(mesh, degree)
+
+    def _complete_shift(self, state: dict[str, Any], prefix: str, motion: Motion, is_exact: bool) -> None:
+        own: Any = self.node_shift
+        # With `assign=True`, a shift that the state lacks has to land beside the weights.
+        beside, key = state.get(prefix + "weight", own), prefix + "node_shift"
+        zeros = torch.zeros(
+            motion.settled.shape, dtype=own.dtype, device="cpu" if beside.is_meta else beside.device
+        )
+        saved = state.setdefault(key, zeros)
+        if is_exact and saved.itemsize < 4:  # the coordinates have kept the precision that the shift has lost
+            state[key] = torch.from_numpy(motion.settled).float().to(saved.device)
+
+    def _after_loading(self) -> None:
+        """`assign=True` can change the device."""
+        device = next(self.parameters(recurse=False), self._geometry).device
+        self._adopt(self._geometry.basis, self._motion, device)
+        self.settle_nodes()
 
     def extra_repr(self) -> str:
-        return f"{self._mesh}, outside={self.outside!r}"
+        basis = self._geometry.basis
+        return (
+            f"{basis.mesh if basis.degree == 1 else basis}, outside={self.outside!r}"
+            + ", learn_nodes=True" * self.learn_nodes
+        )

@@ -15,6 +15,46 @@ from ..kernels.ops.register import untraced
 _MOST_AVERAGED = 64  # checkpoints
 
 
+class GeometryModule(nn.Module):
+    """A module with nodes or knots, which join its `state_dict` and are spared by casts to half precision."""
+
+    def _geometry_state(self) -> dict[str, Tensor]:
+        raise NotImplementedError
+
+    def _load_geometry(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
+        """Take those entries out of the state, and make the module and the other entries fit each other."""
+        raise NotImplementedError
+
+    def _after_loading(self) -> None:
+        pass
+
+    def _precise(self) -> nn.Parameter | None:
+        """The parameter that moves the geometry, if there is one."""
+        raise NotImplementedError
+
+    def _save_to_state_dict(self, destination: dict[str, Any], prefix: str, keep_vars: bool) -> None:
+        geometry = self._geometry_state()
+        super()._save_to_state_dict(destination, prefix, keep_vars)
+        destination.update({prefix + name: entry for name, entry in geometry.items()})
+
+    def _load_from_state_dict(
+        self, state: dict[str, Any], prefix: str, metadata: Any, strict: bool, missing: list[str], *rest: Any
+    ) -> None:
+        self._load_geometry(state, prefix, missing)
+        super()._load_from_state_dict(state, prefix, metadata, strict, missing, *rest)
+        self._after_loading()
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        precise = self._precise()
+
+        def keeping_precision(tensor: Tensor) -> Tensor:
+            result = fn(tensor)
+            is_geometry = precise is not None and (tensor is precise or tensor is precise.grad)
+            return tensor.to(result.device) if is_geometry and result.itemsize < 4 else result
+
+        return super()._apply(keeping_precision, recurse)
+
+
 def as_bits(points: Floats | Tensor) -> Tensor:
     """As integers, coordinates survive code that casts a checkpoint's floats to half."""
     copy = (
@@ -66,19 +106,19 @@ def lost(key: str) -> ValueError:
 
 
 def resize(
-    module: nn.Module, state: dict[str, Any], prefix: str, new_shape: Callable[[torch.Size], tuple]
+    module: nn.Module, state: dict[str, Any], prefix: str, new_shape: Callable[[str, torch.Size], tuple]
 ) -> None:
     """Give a module's own parameters the shapes that saved nodes call for, if the state has them so."""
     parameters = dict(module.named_parameters(recurse=False))
     for name, parameter in parameters.items():
-        shape, saved = new_shape(parameter.shape), state.get(prefix + name)
+        shape, saved = new_shape(name, parameter.shape), state.get(prefix + name)
         if saved is None or saved.shape != shape:
             found = "none" if saved is None else tuple(saved.shape)
             raise ValueError(
                 f"the saved nodes need {prefix + name} of shape {shape}, but the state has {found}"
             )
-    for parameter in parameters.values():
-        if (shape := new_shape(parameter.shape)) != parameter.shape:
+    for name, parameter in parameters.items():
+        if (shape := new_shape(name, parameter.shape)) != parameter.shape:
             with untraced():
                 rows = parameter.new_zeros(shape)
             # In place, as optimisers hold it. Only a change of dtype makes autograd forget the shape.

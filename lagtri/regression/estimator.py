@@ -17,7 +17,6 @@ from .._model_file import write_model
 from .._progress import progress
 from .._warn import warn
 from ..kernels.locator import layout
-from ..kernels.locator.build import locator_of
 from ..meshing import Mesh
 from .doubts import warn_of_doubts
 from .fitting import fit_model
@@ -137,7 +136,7 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
         self.mesh_, self.values_ = self.terms_[0] if len(model.terms) == 1 else (None, None)
         self.noise_ = self._shaped(model.noise[None])[0]
         for term in model.terms:
-            locator_of(term.mesh, layout.NEAREST)  # so that the first prediction is as quick as the rest
+            term.mesh.locator.array(layout.NEAREST)  # so that the first prediction is as quick as the rest
 
     def _shaped(self, array: Floats) -> Floats:
         return array[:, 0] if self._flat else array

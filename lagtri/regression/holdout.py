@@ -3,7 +3,8 @@
 import numpy as np
 
 from .._inputs import Floats
-from ..meshing.duplicates import copies_joined, number_rows, row_tags
+from .._rows import number_rows
+from ..meshing.duplicates import copies_joined, row_tags
 
 _MIN_ROWS = 10
 

@@ -8,15 +8,17 @@ import numpy as np
 
 from .._inputs import Floats
 from .._interrupts import stoppable
+from ..elements import Field
 from ..kernels import arrays
 from ..meshing import Mesh
 
 
-class Term:
+class Term(Field):
     """Values [n, c] on a mesh. `spread` gives their standard error [n] for unit noise, if it is known."""
 
     def __init__(self, mesh: Mesh, values: Floats, spread: Callable[[], Floats] | None) -> None:
-        self.mesh, self.values, self._spread = mesh, np.ascontiguousarray(values), spread
+        super().__init__(mesh, values)
+        self._spread = spread
 
     @cached_property
     def spread(self) -> Floats | None:
@@ -43,9 +45,7 @@ class Model(NamedTuple):
 
     def predict(self, x: Floats) -> Floats:
         """[q, d] -> [q, c]."""
-        first, *rest = (
-            arrays.interpolate(term.mesh, term.values, part, "nearest") for term, part in self._parts(x)
-        )
+        first, *rest = (term(part) for term, part in self._parts(x))
         return sum(rest, first)
 
     def standard_error(self, x: Floats) -> Floats:
@@ -58,7 +58,7 @@ class Model(NamedTuple):
             if term.spread is None:
                 raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
             mesh = term.mesh
-            both = arrays.interpolate(mesh, np.column_stack([term.spread, mesh.points]), part, "nearest")
+            both = Field(mesh, np.column_stack([term.spread, mesh.points]))(part)
             distances = np.linalg.norm(
                 (part - both[:, 1:]) / np.ptp(mesh.bounds, axis=0), axis=1, keepdims=True
             )
@@ -70,7 +70,7 @@ class Model(NamedTuple):
     def slopes(self, x: Floats) -> Floats:
         """[q, d] -> [q, c, d]."""
         slopes = np.concatenate(
-            [arrays.slopes(term.mesh, term.values, part) for term, part in self._parts(x)], axis=2
+            [arrays.slopes(term.mesh.locator, term.values, part) for term, part in self._parts(x)], axis=2
         )
         slopes[np.isnan(x).any(axis=1)] = np.nan
         return slopes

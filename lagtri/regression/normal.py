@@ -27,7 +27,7 @@ class Normal(NamedTuple):
 def _located(mesh: Mesh, samples: Samples) -> Iterator[tuple[int, Ints, Ints, Floats, Floats, Floats]]:
     for first in range(0, len(samples.x), _CHUNK):
         x, y, weights = (array[first : first + _CHUNK] for array in samples)
-        yield first, *arrays.cells_and_pairs(mesh, x), y, weights
+        yield first, *arrays.cells_and_pairs(mesh.locator, x), y, weights
 
 
 @kernel

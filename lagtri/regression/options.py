@@ -7,7 +7,6 @@ import numpy as np
 
 from .._inputs import MAX_DIM, as_count, as_size, check_choice
 from .._warn import warn
-from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, from_polygon
 from .additive import MAX_COLUMNS
 from .descent import Schedule
@@ -30,8 +29,8 @@ def _start_mesh(start: Any, dim: int) -> Mesh:
     mesh = start if isinstance(start, Mesh) else from_polygon(start)
     if mesh.dim != dim:
         raise ValueError(f"start is {mesh.dim}-D, but X has {dim} columns")
-    used, cells = np.unique(mesh.simplices[~mesh._shapes.flat], return_inverse=True)
-    whole = len(used) == mesh.n_nodes and not mesh._shapes.flat.any()
+    used, cells = np.unique(mesh.simplices[~mesh.is_flat], return_inverse=True)
+    whole = len(used) == mesh.n_nodes and not mesh.is_flat.any()
     return mesh if whole else Mesh(mesh.points[used], cells.reshape(-1, dim + 1))
 
 
@@ -101,7 +100,7 @@ def plan_for(given: dict[str, Any], dim: int) -> Plan:
 def rows_inside(samples: Samples, start: Mesh | None) -> Samples:
     if start is None:
         return samples
-    inside = cells_and_pairs(start, samples.x)[0] >= 0
+    inside = start.locate(samples.x)[0] >= 0
     if not inside.any():
         raise ValueError(f"no row of X lies in the start, whose bounds are {start.bounds.tolist()}")
     if not inside.all():

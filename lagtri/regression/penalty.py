@@ -9,10 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._inputs import MAX_DIM, Floats, Ints
-from .._jit import Axes, address, kernel, stack
+from .._inputs import Floats, Ints
+from .._jit import Axes, kernel
 from ..meshing import Mesh
-from ..meshing.factors import nodes_of, record_at, weight_gradient
 from ..meshing.mesh import edge_lengths
 
 
@@ -60,32 +59,29 @@ def stretching(geometry: Geometry) -> Stencils:
 
 @kernel
 def _fill_jumps(
-    axes: Axes, records: Floats, points: Floats, volumes: Floats, scales: Floats, nodes: Ints, jumps: Floats
+    axes: Axes, mesh: tuple, gradients: Floats, volumes: Floats, scales: Floats, nodes: Ints, jumps: Floats
 ) -> None:
     """For each inner facet [f, d + 2]: its nodes, then the two opposite ones, and their parts in the jump."""
     d, row = len(axes), 0
-    gradient = stack(MAX_DIM, np.float64)
-    for cell in range(len(records)):
-        record = record_at(axes, address(records), cell)
-        own = nodes_of(axes, record)
-        for slot in range(d + 1):
-            other = own[d + 1 + slot]
+    points, simplices, neighbors = mesh
+    for cell in range(len(simplices)):
+        for corner in range(d + 1):
+            other = neighbors[cell, corner]
             if other < cell:
                 continue
-            theirs, far = nodes_of(axes, record_at(axes, address(records), other)), 0
+            far = 0
             for k in range(d + 1):
-                far = theirs[k] if theirs[d + 1 + k] == cell else far
+                far = simplices[other, k] if neighbors[other, k] == cell else far
             # The jump is how far this cell's plane misses the far node, over that node's height.
             height = 0.0
             for k in range(d + 1):
-                weight_gradient(axes, record, k, gradient)
                 weight, steepness = 1.0 * (k == 0), 0.0
                 for j in range(d):
-                    weight += gradient[j] * (points[far, j] - record[j])
-                    steepness += gradient[j] * gradient[j] * scales[j] * scales[j]
-                at = d if k == slot else k - (k > slot)
-                nodes[row, at], jumps[row, at] = own[k], -weight
-                height = 1 / np.sqrt(steepness) if k == slot else height
+                    weight += gradients[cell, k, j] * (points[far, j] - points[simplices[cell, 0], j])
+                    steepness += gradients[cell, k, j] * gradients[cell, k, j] * scales[j] * scales[j]
+                at = d if k == corner else k - (k > corner)
+                nodes[row, at], jumps[row, at] = simplices[cell, k], -weight
+                height = 1 / np.sqrt(steepness) if k == corner else height
             far_height = height * volumes[other] / volumes[cell]
             nodes[row, d + 1], jumps[row, d + 1] = far, 1.0
             factor = np.sqrt(volumes[cell] + volumes[other]) / ((height + far_height) * far_height)
@@ -99,8 +95,8 @@ def bending(geometry: Geometry) -> Stencils:
     mesh, scales = geometry[:2]
     shape = (mesh.neighbors >= 0).sum() // 2, mesh.dim + 2
     nodes, jumps = np.empty(shape, np.int32), np.empty(shape)
-    axes = tuple(range(mesh.dim))
-    _fill_jumps(axes, mesh._records, mesh.points, mesh.volumes / scales.prod(), scales, nodes, jumps)
+    axes, parts = tuple(range(mesh.dim)), (mesh.points, mesh.simplices, mesh.neighbors)
+    _fill_jumps(axes, parts, mesh.weight_gradients(), mesh.volumes / scales.prod(), scales, nodes, jumps)
     return Stencils(_rows(nodes, jumps, mesh.n_nodes), _rows(nodes[:, :-2], 1 / mesh.dim, mesh.n_nodes))
 
 

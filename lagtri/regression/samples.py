@@ -6,8 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from .._inputs import Floats
+from .._rows import number_rows
 from ..meshing import Mesh
-from ..meshing.duplicates import copies_joined, number_rows, row_tags
+from ..meshing.duplicates import copies_joined, row_tags
 from ..meshing.extent import bounding_box, data_scales
 from ..meshing.multiscale import roomy_box
 

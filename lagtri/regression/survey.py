@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from .._inputs import Floats
-from ..kernels.arrays import interpolate
+from ..elements import Field
 from ..meshing import delaunay
 from ..meshing.extent import axis_scales, bounding_box
 from .adaptive import first_solution
@@ -45,7 +45,7 @@ def survey_fit(samples: Samples, rival: Callable[[Samples], Fit]) -> Fit | None:
         return None
 
     def errors_of(fit: Fit) -> Floats:
-        predicted = interpolate(fit.mesh, fit.values, test.x, "nearest")
+        predicted = Field(fit.mesh, fit.values)(test.x)
         return ((predicted - test.y) ** 2).mean(axis=1) * test.weights / test.weights.mean()
 
     @cache

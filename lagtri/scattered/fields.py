@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from .._columns import by_name, names_of
 from .._files import FilePath
 from .._inputs import Floats, as_floats, as_size
-from ..meshing.duplicates import number_rows
+from .._rows import number_rows
 from .tasks import Source, Tasks, as_matrix
 
 Field = tuple[Floats, Floats]

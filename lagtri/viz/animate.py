@@ -79,7 +79,7 @@ def _film_fits(
 ) -> Gif:
     stages = stages_of(model)
     last = Function(stages[-1], x, y, output)
-    limits = last.limits() or (last.terms[0][1].min(), last.terms[0][1].max())
+    limits = last.limits() or (last.terms[0].values.min(), last.terms[0].values.max())
 
     def draw(number: int, ax: Any) -> str:
         plot_fit(stages[number - 1], x, y, output=output, limits=limits, ax=ax)
@@ -98,7 +98,9 @@ def animate_refinement(
 ) -> Gif:
     """A mesh from `multiscale` or `refine` as it grew over the points x, or a regressor's fits to x and y."""
     if not isinstance(source, Mesh):
-        return _film_fits(source, x, y, output, frames, lambda _, fit: f"{fit.terms[0][0].n_nodes:,} nodes")
+        return _film_fits(
+            source, x, y, output, frames, lambda _, fit: f"{fit.terms[0].basis.n_nodes:,} nodes"
+        )
     history: Any = getattr(source, "history", None)
     if history is None:
         raise ValueError("this mesh has no history: it must come from multiscale or refine")

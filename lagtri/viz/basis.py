@@ -11,7 +11,7 @@ from matplotlib.tri import Triangulation
 lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from .._inputs import Floats, as_count, check_choice
-from ..kernels import arrays
+from ..elements import Field
 from ..meshing import Mesh
 from ..meshing.extent import bounding_box
 from ..meshing.mesh import check_mesh
@@ -120,9 +120,9 @@ def _draw_section(ax: Any, mesh: Mesh, nodes: list[int]) -> Any:
     side, bounds = 300, np.array(bounding_box(mesh.points[np.unique(surroundings(mesh, nodes, 1)), :2]))
     queries = np.tile(mesh.points[nodes[0]], (side**2, 1))
     queries[:, :2] = marks.pixel_centres(bounds, side)
-    heights = arrays.interpolate(
-        mesh, np.column_stack([hat_values(mesh, node) for node in nodes]), queries, "nan"
-    ).max(axis=1)
+    heights = Field(mesh, np.column_stack([hat_values(mesh, node) for node in nodes]))(queries, "nan").max(
+        axis=1
+    )
     grids = (array.reshape(side, side) for array in (*queries.T[:2], np.ma.masked_less(heights, 1e-9)))
     bands = ax.contourf(*grids, _LEVELS, cmap=BASIS_MAP)
     frame(ax, bounds)

@@ -50,7 +50,8 @@ def plot_fit(
     2,000 data points in the same colours. More give the fitted against the observed values.
 
     Args:
-        model: a fitted LagRegressor or a stage of its `path_`, a LagLinear, a HatLinear, or (mesh, values).
+        model: a fitted LagRegressor or a stage of its `path_`, a LagLinear, a LagSpline, a HatLinear, or
+            (mesh, values) with a Mesh or a Basis.
         output: which of the c, by number or name.
         band: shade a regressor's 95% interval round a curve.
         mesh: draw the mesh, if it has up to 5,000 nodes.
@@ -65,10 +66,10 @@ def plot_fit(
     axes = axes_for(ax)
     shows_mesh = mesh and function.mesh is not None and function.mesh.n_nodes <= MAX_DRAWN_NODES
     if function.dim == 1:
-        own = function.terms[0][0]
+        own = function.terms[0].mesh
         if len(function.x):
             marks.draw_points(axes, np.column_stack([function.x, function.y]), label="data")
-        _draw_curve(axes, function, marks.picked(own.points[:, 0], marks.along(own))[:, None], 0, band)
+        _draw_curve(axes, function, marks.curve_places(own, function.terms[0].basis.degree)[:, None], 0, band)
         if shows_mesh:
             axes.plot(own.points[:, 0], np.full(own.n_nodes, 0.015), **node_ticks(axes))
         legend_above(axes)
@@ -183,8 +184,8 @@ def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, color
         veil[np.isnan(values.reshape(marks.PIXELS, -1)[::step, ::step]), 3] = 0  # there is no fit to doubt
         marks.draw_image(ax, veil, bounds, interpolation="bilinear")
     if shows_mesh:
-        mesh, table = function.terms[0]
-        for color, line in marks.edges_over_colours(mesh, table[:, 0], image.get_clim()).items():
+        mesh = function.terms[0].mesh
+        for color, line in marks.edges_over_colours(mesh, function(mesh.points), image.get_clim()).items():
             ax.plot(*line, color=color, **marks.edge_style(len(mesh.edges)))
     if 0 < len(x) <= _MAX_MARKED:
         look = {"s": 12, "edgecolors": MESH_COLOR, "linewidths": 0.3, "zorder": 3}

@@ -1,5 +1,6 @@
 """What the plots need of a fit, whichever kind of object holds it."""
 
+from itertools import starmap
 from typing import Any
 
 import numpy as np
@@ -7,27 +8,30 @@ import numpy as np
 from .._columns import by_name
 from .._dates import in_days
 from .._inputs import Floats, as_count, as_floats
-from ..kernels import arrays
+from ..elements import Basis, Field
 from ..kernels.queries import Outside
 from ..meshing import Mesh, grid
 from .style import input_names, name_of
 
 
-def _terms(model: Any) -> list[tuple[Mesh, Any]]:
-    """Meshes and their values: one pair, or one for each column of an additive fit."""
+def _fields(model: Any) -> list[Field]:
+    """One field, or one for each column of an additive fit."""
     if hasattr(model, "terms_"):
-        return model.terms_
+        return list(starmap(Field, model.terms_))
     if hasattr(model, "knots") and hasattr(model, "weight"):
-        return list(zip(map(grid, as_floats(model.knots, "knots")), model.weight, strict=True))
-    if hasattr(model, "mesh") and hasattr(model, "weight"):
-        return [(model.mesh, model.weight)]
+        return [
+            Field(grid(knots), values)
+            for knots, values in zip(as_floats(model.knots, "knots"), model.weight, strict=True)
+        ]
+    if hasattr(model, "field"):
+        return [model.field()]
     if hasattr(model, "fit"):
         raise TypeError("model must be a fitted LagRegressor, and this one is not fitted yet")
-    if isinstance(model, tuple) and len(model) > 1 and isinstance(model[0], Mesh):
-        return [model[:2]]
+    if isinstance(model, tuple) and len(model) > 1 and isinstance(model[0], (Mesh, Basis)):
+        return [Field(*model[:2])]
     raise TypeError(
-        f"model must be a fitted LagRegressor, a LagLinear, a HatLinear or (mesh, values), "
-        f"not {type(model).__name__}"
+        f"model must be a fitted LagRegressor, a LagLinear, a LagSpline, a HatLinear, or (mesh, values) with "
+        f"a Mesh or a Basis, not {type(model).__name__}"
     )
 
 
@@ -35,24 +39,22 @@ class Function:
     """One output of a fit, and the rows to draw with it.
 
     Attributes:
-        terms: meshes with their values [n, 1], which add up to the fit.
+        terms: fields of one channel, which add up to the fit.
         mesh: the only one, or None for an additive fit.
         times: for each input, whether it counts a date or a duration in days, or None.
         x, y: [m, d] and [m], without the rows that have NaN or inf; m is 0 if none were given.
     """
 
     def __init__(self, model: Any, x: Any, y: Any, output: int | str) -> None:
-        tables = [(mesh, as_floats(values, "values")) for mesh, values in _terms(model)]
-        if any(values.shape[:1] != (mesh.n_nodes,) for mesh, values in tables):
-            raise ValueError(f"values must have a row for each of the mesh's {tables[0][0].n_nodes:,} nodes")
-        outputs = tables[0][1][0].size
+        fields = _fields(model)
+        outputs = fields[0].values.shape[1]
         targets = list(getattr(model, "target_names_", []))
         y = _by_name(y, targets, "y")
         targets = targets or [str(name) for name in getattr(y, "columns", [])]
         output = number_of(output, targets, outputs, "output")
-        self.terms = [(mesh, values.reshape(len(values), -1)[:, [output]]) for mesh, values in tables]
-        self.mesh = self.terms[0][0] if len(tables) == 1 else None
-        self.bounds = np.hstack([mesh.bounds for mesh, _ in tables])
+        self.terms = [Field(field.basis, field.values[:, [output]]) for field in fields]
+        self.mesh = fields[0].mesh if len(fields) == 1 else None
+        self.bounds = np.hstack([field.mesh.bounds for field in fields])
         self.dim, self._model, self._output = self.bounds.shape[1], model, output
 
         known = list(getattr(model, "feature_names_in_", []))
@@ -69,7 +71,7 @@ class Function:
     def __call__(self, points: Floats, outside: Outside = "nearest") -> Floats:
         """[q, d] -> [q]."""
         parts = zip(self.terms, np.hsplit(points, len(self.terms)), strict=True)
-        return np.sum([arrays.interpolate(*term, part, outside)[:, 0] for term, part in parts], axis=0)
+        return np.sum([term(part, outside)[:, 0] for term, part in parts], axis=0)
 
     def standard_error(self, points: Floats) -> Floats | None:
         """[q, d] -> [q], if the model has one."""

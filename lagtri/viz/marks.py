@@ -123,3 +123,13 @@ def along(mesh: Mesh) -> Ints:
 def picked(values: Floats, nodes: Ints) -> Floats:
     """Nodal values [n] at some nodes, and NaN for -1."""
     return np.append(values, np.nan)[nodes]
+
+
+def curve_places(mesh: Mesh, degree: int) -> Floats:
+    """Where to draw a function on a 1-D mesh: at the nodes, between them if it is curved, and NaN in gaps."""
+    nodes = picked(mesh.points[:, 0], along(mesh))
+    if degree == 1:
+        return nodes
+    steps = max(2 * PIXELS // mesh.n_cells, 2 * degree)
+    between = nodes[:-1, None] + np.diff(nodes)[:, None] * np.arange(1, steps) / steps
+    return np.append(np.column_stack([nodes[:-1], between]), nodes[-1])

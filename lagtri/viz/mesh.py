@@ -13,7 +13,6 @@ lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from .._dates import in_days
 from .._inputs import Floats, as_floats, as_points_in, check_choice
-from ..kernels.arrays import cells_and_pairs
 from ..meshing import Mesh, quality
 from ..meshing.mesh import check_mesh
 from ..meshing.surface import outer_faces
@@ -102,7 +101,7 @@ def _cell_shades(mesh: Mesh, points: Floats | None, color: Any) -> tuple[ScalarM
         check_choice(color, "color", ("occupancy", "quality"))
         if points is None:
             raise ValueError('color="occupancy" needs the points x')
-        cells = cells_and_pairs(mesh, points)[0]
+        cells = mesh.locate(points)[0]
         values = np.bincount(cells[cells >= 0], minlength=mesh.n_cells).astype(float)
         norm, name = Normalize(0), "points in the cell"
     shades = ScalarMappable(norm, VALUE_MAP)
@@ -141,7 +140,7 @@ def _draw_triangles(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> 
         if mesh.n_cells <= _MAX_POLYGONS:
             ax.add_collection(PolyCollection(list(mesh.points[mesh.simplices]), array=values, **look))
         else:
-            cells = cells_and_pairs(mesh, marks.pixel_centres(mesh.bounds, marks.PIXELS))[0]
+            cells = mesh.locate(marks.pixel_centres(mesh.bounds, marks.PIXELS))[0]
             picture = marks.picked(values.data, cells).reshape(marks.PIXELS, -1)
             marks.draw_image(ax, picture, mesh.bounds, **look)
     if shades is None or mesh.n_cells <= _MAX_POLYGONS:

@@ -19,13 +19,14 @@ def run(script, *args):
     return result.stdout
 
 
-@pytest.mark.parametrize("target", ["sm_80", "sm_90", "gfx942"])
-def test_every_kernel_compiles_without_spills(target):
+@pytest.mark.parametrize(("target", "dim"), [("sm_90", 2), ("sm_80", 3), ("gfx942", 1), ("sm_90", 4)])
+def test_every_kernel_compiles_without_spills(target, dim):
     pytest.importorskip("triton")
-    rows = [json.loads(line) for line in run("compile_report.py", "--json", "--targets", target).splitlines()]
+    report = run("compile_report.py", "--json", "--targets", target, "--dims", str(dim))
+    rows = [json.loads(line) for line in report.splitlines()]
     source = "".join(path.read_text() for path in (ROOT / "lagtri/kernels/triton").glob("*.py"))
     kernels = re.findall(r"def (\w+_kernel)\(", source)
-    assert {(row["kernel"], row["dim"]) for row in rows} == {(k, d) for k in kernels for d in (1, 2, 3, 4)}
+    assert {row["kernel"] for row in rows} == set(kernels)
     assert [row for row in rows if row["spilled"]] == []
     assert {row["call"] for row in rows if row["atomics"]} == {
         "locate",

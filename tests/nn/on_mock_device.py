@@ -89,7 +89,7 @@ def like_cuda():
     state = {key: value.to(DEV) for key, value in MODULES["LagLinear"]().state_dict().items()}
     (layer := MODULES["learned nodes"]()).load_state_dict(state, assign=True)
     assert {parameter.device for parameter in layer.parameters()} == {DEV}
-    locator = weakref.ref(layer._locator)
+    locator = weakref.ref(layer._geometry.search.locator)
     assert locator().device == DEV
     layer.cpu()
     gc.collect()

@@ -111,10 +111,11 @@ def test_a_loss_on_the_slope_trains():
 def test_opcheck(dtype):
     layer = lagtri.LagLinear(MESH, 2, dtype=dtype, learn_nodes=True)
     x, table, nodes = (t.detach().requires_grad_() for t in (operands()[1], layer.weight, layer.nodes))
-    out, weight, index, place = ops.locate(layer._locator, x, 0, table, None)
+    out, weight, index, place = ops.locate(layer._geometry.search.locator, x, 0, table, None)
     weight, out = weight.detach().requires_grad_(), out.detach().requires_grad_()
     knots, hats = torch.arange(8.0).double().view(2, 4), table.detach().view(2, 4, 2)
     heads, near = torch.rand(1, 3, 2, 4).double(), torch.tensor([[[0, 2], [1, -1], [2, 1]]]).int()
+    element = torch.tensor(lagtri.Basis(MESH, 3).table.array(0))
     calls = {
         "attend": (heads.clone().requires_grad_(), heads + 1, heads + 2, near, 0.5),
         "attend_backward": (heads, heads + 1, heads + 2, near, 0.5, heads + 3),
@@ -122,12 +123,13 @@ def test_opcheck(dtype):
         "hat_encode": (x, knots.clone().requires_grad_(), 0),
         "hat_blend": (x, knots.clone().requires_grad_(), 0, hats.clone().requires_grad_()),
         "hat_backward": (x.detach(), knots, 0, hats, out.detach(), [True, False, True]),
-        "locate": (layer._locator, x, 0, table, nodes),
-        "interpolate": (layer._locator, x, 0, table, None),
+        "locate": (layer._geometry.search.locator, x, 0, table, nodes),
+        "interpolate": (layer._geometry.search.locator, x, 0, table, None, None),
+        "shapes": (element, weight, weight.detach().clone().requires_grad_(), None, None, None),
         "blend": (index, weight, table),
         "scatter": (index, weight, out, 8),
         "row_dot": (index, out, table),
-        "slope": (layer._locator, place, index, nodes, x, False, weight.dtype),
+        "slope": (layer._geometry.search.locator, place, index, nodes, x, False, weight.dtype),
     }
     assert sorted(calls) == ops.__all__
     for name, args in calls.items():

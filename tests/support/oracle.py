@@ -63,3 +63,22 @@ def equation_6(x, knots, outside="nearest"):
         if outside == "nearest"
         else hats.masked_fill(is_outside[..., None], {"zero": 0}.get(outside, np.nan))
     )
+
+
+def polynomial_field(basis, values, x, cells=None):
+    """Tensors [n, c] at [q, d]: the polynomial through the values of each query's cell, in monomials."""
+    corners = basis.mesh.points[basis.mesh.simplices]
+    inverses = np.linalg.inv(corners[:, 1:] - corners[:, :1])
+    if cells is None:
+        local = np.einsum("qtd,tdk->qtk", x.numpy(force=True)[:, None] - corners[:, 0], inverses)
+        cells = np.minimum(local.min(axis=2), 1 - local.sum(axis=2)).argmax(axis=1)
+    origins, inverses, nodes = (
+        x.new_tensor(a[cells]) for a in (corners[:, :1], inverses, basis.points[basis.cells])
+    )
+    powers = list(itertools.combinations_with_replacement(range(basis.dim + 1), basis.degree))
+
+    def monomials(points):
+        local = torch.cat([torch.ones_like(points[..., :1]), (points - origins) @ inverses], dim=2)
+        return torch.stack([math.prod(local[..., j] for j in each) for each in powers], dim=2)
+
+    return (monomials(x[:, None]) @ torch.linalg.inv(monomials(nodes)) @ values[basis.cells[cells]])[:, 0]

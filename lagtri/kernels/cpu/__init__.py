@@ -9,6 +9,7 @@ from .hat_backward import hat_backward
 from .hat_blend import hat_blend
 from .hat_search import hat_encode, hat_pairs
 from .locate import interpolate, locate
+from .shapes import shapes
 from .slope import slope
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "locate",
     "row_dot",
     "scatter",
+    "shapes",
     "slope",
 ]

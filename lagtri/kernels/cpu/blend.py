@@ -23,12 +23,13 @@ from ..._jit import (
     stack_like,
     summing_kernel,
 )
+from ..locator.layout import MAX_WIDTH
 from ..queries import LONGEST_SUM
 from .halves import put, rounded, sum_dtype, widen
 from .memory import Operand, Strided, location, stored_as, strided
 from .threads import over_rows, summed_in_parts, thread_count
 
-_UNROLLED = 8  # pairs of a row, up to which the blend is compiled for their number
+_UNROLLED = 20  # pairs of a row, up to which the blend is compiled for their number
 _AHEAD = 8  # rows between the prefetch of a table's row and its use
 _SAMPLED, _SUSPICIOUS = 32, 7  # a busy node's expected terms in a sample, and the most that pass
 _LINE = 16  # items in a cache line, or a few
@@ -61,7 +62,7 @@ def blend_block(
             put(out, row, _blend_item(slots, shift(index, row * width), shift(weight, row * width), table, 1))
         return
     # Local copies cannot alias the output.
-    factors, starts = stack_like(_UNROLLED, weight), stack(_UNROLLED, np.int64)
+    factors, starts = stack_like(MAX_WIDTH, weight), stack(MAX_WIDTH, np.int64)
     for row in range(count):
         nodes, signs = shift(index, row * width), 0
         for k in range(width):

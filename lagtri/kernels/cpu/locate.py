@@ -7,16 +7,18 @@ from numpy.typing import NDArray
 
 from ..._inputs import EPS, MAX_CORNERS
 from ..._jit import Axes, Pointer, address, inline, kernel, pointer_to, shift, stack, stack_like, view
-from ...meshing.factors import nodes_of, record_at
 from ..locator import layout
+from ..locator.factors import nodes_of, record_at
 from .blend import blend_block
 from .halves import sum_dtype
 from .memory import Operand, Strided, location, stored_as, strided
 from .search import settle
+from .shapes import element_pairs
 from .threads import over_rows, over_slow_rows
 from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
 
 _WORK_PER_AXIS = 4  # locating costs about as much per axis as blending this many items
+_PAIR_ROOM = BLOCK * layout.MAX_WIDTH
 _SINGLE_EPS = float(np.finfo(np.float32).eps)
 
 
@@ -58,28 +60,32 @@ def _locate_rows(
     single: bool,
     steps: int,
     rule: int,
+    element: int | None,
+    slots: Axes,
     table: int,
     out: NDArray,
     weight: NDArray,
     index: NDArray,
     place: NDArray,
 ) -> None:
-    """Fill `out`, and place, index and weight if they have rows."""
-    d, channels, keep = len(axes), out.shape[1], len(place) > 0
+    """Fill `out`, and place, index and weight if they have rows. `slots` is as in `blend_block`."""
+    d, width, channels, keep = len(axes), len(slots) + 1, out.shape[1], len(place) > 0
     blob, precision = pointer_to(locator, np.int64), _SINGLE_EPS if single else EPS
     records = section(blob, layout.RECORDS)
     queries, points = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
     cells, exact = stack(BLOCK, np.int32), stack(BLOCK_ROOM, np.float64)
     places, nodes = stack(BLOCK, np.int64), stack(BLOCK_ROOM, np.int32)
     weights = stack_like(BLOCK_ROOM, address(weight))
+    if element is not None:
+        nodes, weights = stack(_PAIR_ROOM, np.int32), stack_like(_PAIR_ROOM, address(weight))
     nowhere = stack(MAX_CORNERS, np.int32)
     for k in range(d + 1):
         nowhere[k] = -1
     for first in range(start, stop, BLOCK):
         count = BLOCK if first + BLOCK < stop else stop - first
         if keep:
-            places, nodes = shift(address(place), first), shift(address(index), first * (d + 1))
-            weights = shift(address(weight), first * (d + 1))
+            places, nodes = shift(address(place), first), shift(address(index), first * width)
+            weights = shift(address(weight), first * width)
         _read_queries(axes, x, single, first, count, queries)
         any_moved = _clamp(axes, blob, queries, count, points)
         jump(axes, blob, points, count, cells)
@@ -96,24 +102,31 @@ def _locate_rows(
                 places[i] = settle(
                     axes, blob, query, point, cells[i], precision, rule, shift(exact, i * (d + 1))
                 )
-        for i in range(count):
-            corners = nodes_of(axes, record_at(axes, records, places[i] >> layout.PLACE_BITS))
-            corners = corners if places[i] >= 0 else nowhere
-            for k in range(d + 1):
-                nodes[i * (d + 1) + k] = corners[k]
-        for at in range(count * (d + 1)):
-            weights[at] = exact[at]
+        if element is not None:
+            element_pairs(d + 1, width, pointer_to(element, np.int32), count, places, exact, nodes, weights)
+        else:
+            for i in range(count):
+                corners = nodes_of(axes, record_at(axes, records, places[i] >> layout.PLACE_BITS))
+                corners = corners if places[i] >= 0 else nowhere
+                for k in range(d + 1):
+                    nodes[i * (d + 1) + k] = corners[k]
+            for at in range(count * (d + 1)):
+                weights[at] = exact[at]
         if channels:
             result = shift(address(out), first * channels)
-            blend_block(axes, count, nodes, weights, pointer_to(table, out.dtype), channels, result)
+            blend_block(slots, count, nodes, weights, pointer_to(table, out.dtype), channels, result)
 
 
-def _launch(locator: Operand, x: Operand, rule: int, table: int, out: NDArray, kept: tuple) -> None:
+def _launch(
+    locator: Operand, x: Operand, rule: int, element: Operand | None, table: int, out: NDArray, kept: tuple
+) -> None:
     rows, dim = x.shape
-    search = tuple(range(dim)), location(locator), strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
+    axes = tuple(range(dim))
+    search = axes, location(locator), strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
+    pairs = (None, axes) if element is None else (location(element), tuple(range(element.shape[1] - 1)))
     # In many dimensions, the nearest point of a ragged boundary can take milliseconds to find.
-    run = over_slow_rows if dim > 3 and rule == layout.NEAREST else over_rows
-    run(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, table, out, *kept)
+    run = over_slow_rows if dim > 3 and rule in layout.WITH_FACES else over_rows
+    run(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, *pairs, table, out, *kept)
 
 
 def _room(rows: int, width: int, dtype: np.dtype) -> tuple[NDArray, ...]:
@@ -127,23 +140,27 @@ def _room(rows: int, width: int, dtype: np.dtype) -> tuple[NDArray, ...]:
 _cached_room = cache(_room)
 
 
-def locate(locator: Operand, x: Operand, rule: int, table: Operand | None) -> tuple[NDArray, ...]:
-    """Blend [q, c], weight [q, d + 1], index [q, d + 1] and place [q] of queries [q, d].
+def locate(
+    locator: Operand, x: Operand, rule: int, table: Operand | None, element: Operand | None = None
+) -> tuple[NDArray, ...]:
+    """Blend [q, c], weight [q, k], index [q, k] and place [q] of queries [q, d].
 
-    No table is one without channels, in the dtype of `x`.
+    No table is one without channels, in the dtype of `x`. No element is the linear one, with k = d + 1.
     """
     rows, dim = x.shape
     channels, dtype, source = (
         (0, x.dtype, 0) if table is None else (table.shape[1], table.dtype, location(table))
     )
     out = np.empty((rows, channels), stored_as(dtype))
-    kept = _room(rows, dim + 1, out.dtype)
-    _launch(locator, x, rule, source, out, kept)
+    kept = _room(rows, dim + 1 if element is None else element.shape[1], out.dtype)
+    _launch(locator, x, rule, element, source, out, kept)
     return out, *kept
 
 
-def interpolate(locator: Operand, x: Operand, rule: int, table: Operand) -> NDArray:
+def interpolate(
+    locator: Operand, x: Operand, rule: int, table: Operand, element: Operand | None = None
+) -> NDArray:
     """Only the blend [q, c] of table [n, c] at queries [q, d]."""
     out = np.empty((x.shape[0], table.shape[1]), stored_as(table.dtype))
-    _launch(locator, x, rule, location(table), out, _cached_room(0, 0, out.dtype))
+    _launch(locator, x, rule, element, location(table), out, _cached_room(0, 0, out.dtype))
     return out

@@ -7,8 +7,8 @@ from numpy.typing import NDArray
 
 from ..._inputs import MAX_DIM
 from ..._jit import Axes, address, kernel, pointer_to, shift, stack
-from ...meshing.factors import nodes_of, record_at, solve, solve_transposed
 from ..locator import layout
+from ..locator.factors import nodes_of, record_at, solve, solve_transposed
 from .memory import Operand, location, stored_as
 from .threads import over_rows
 from .walk import section

@@ -9,10 +9,10 @@ import numpy as np
 
 from ..._inputs import MAX_CORNERS, MAX_DIM
 from ..._jit import Axes, Pointer, inline, prefetch, shift, stack, subroutine, view
-from ...meshing.cell_search import ON_FACET
-from ...meshing.cell_tree import node_links
-from ...meshing.factors import barycentric, nodes_of, record_at
 from ..locator import layout
+from ..locator.cell_tree import node_links
+from ..locator.factors import barycentric, nodes_of, record_at
+from ..locator.rounding import ON_FACET
 
 BLOCK = 256
 BLOCK_ROOM = BLOCK * MAX_CORNERS

@@ -7,8 +7,8 @@ import numpy as np
 
 from ..._inputs import MAX_DIM, Floats, Ints
 from ..._jit import Axes, address, kernel, stack
-from ...meshing.cell_search import MESH_STEPS, OWN_STEPS
-from ...meshing.cell_tree import axis_span
+from .cell_tree import axis_span
+from .rounding import MESH_STEPS, OWN_STEPS
 
 _MAX_BUCKETS = 2**14
 _ROUNDING = (OWN_STEPS + 1) * float(np.finfo(np.float32).eps) + MESH_STEPS * float(np.finfo(np.float64).eps)

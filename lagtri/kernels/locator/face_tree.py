@@ -2,7 +2,7 @@
 
 The closest point lies inside exactly one face (a corner, an edge, a triangle, ...), where it is the plain
 projection. A face's edges are completed by normals to a square matrix, so a face is a record like a cell,
-and the same solve gives its weights and their slopes.
+and the same solve gives its weights and their slopes. Its first link names a cell that it belongs to.
 
 The tree is a complete binary heap with the root at 1. A box is d rows of d + 2 float64: a unit direction and
 the interval along it. Boxes follow the principal axes: round a curved boundary, a search through upright
@@ -15,9 +15,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ..._inputs import EPS, Floats, Ints, frozen
-from ...meshing import Mesh
-from ...meshing.duplicates import number_rows
-from ...meshing.factors import factorize
+from ..._rows import number_rows
+from .cells import Cells
+from .factors import factorize
 
 _LEAF = 4
 
@@ -32,10 +32,12 @@ class FaceTree(NamedTuple):
 NO_FACES = FaceTree(np.empty(0), np.empty(0), 0, 0)
 
 
-def build_face_tree(mesh: Mesh, facets: Ints) -> FaceTree:
-    """The tree over the boundary's facets [b, d] and their faces."""
-    dim = mesh.dim
-    faces = _all_faces(np.sort(facets, axis=1))
+def build_face_tree(mesh: Cells, owners: Ints, facets: Ints) -> FaceTree:
+    """The tree over the boundary's facets [b, d], whose cells are `owners` [b], and their faces."""
+    dim = mesh.points.shape[1]
+    # A face of several cells goes to the one whose weights are least steep, and so best to continue.
+    ranked = np.argsort(mesh.shapes.sensitivity[owners], kind="stable")
+    faces, owners = _all_faces(np.sort(facets[ranked], axis=1), owners[ranked])
     leaves = 1 << ((len(faces) - 1) // _LEAF).bit_length()
     per_leaf = -(-len(faces) // leaves)
     picks = np.arange(leaves * per_leaf) * len(faces) // (leaves * per_leaf)
@@ -43,17 +45,21 @@ def build_face_tree(mesh: Mesh, facets: Ints) -> FaceTree:
     boxes, order = _fit_boxes(corners[picks], leaves)
     normals = _normals(corners, np.ptp(mesh.bounds, axis=0))
     records, _ = factorize(mesh.points, frozen(faces), mesh.bounds, normals)
+    records.view(np.int32)[:, (2 * dim + 1) * (dim + 1)] = owners
     return FaceTree(records[picks[order]], boxes, leaves, per_leaf)
 
 
-def _all_faces(facets: Ints) -> Ints:
-    """Each face of the sorted facets [b, d] once, as [f, d + 1] filled up with -1."""
+def _all_faces(facets: Ints, owners: Ints) -> tuple[Ints, Ints]:
+    """Each face of the sorted facets [b, d] once, as [f, d + 1] filled up with -1, and an owner [f]."""
     dim = facets.shape[1]
-    found = [facets]
+    found, cells = [facets], [owners]
     for size in range(dim - 1, 0, -1):
         faces = found[-1][:, list(itertools.combinations(range(size + 1), size))].reshape(-1, size)
-        found.append(faces[number_rows(faces)[1]])
-    return np.concatenate([np.pad(f, ((0, 0), (0, dim + 1 - f.shape[1])), constant_values=-1) for f in found])
+        first = number_rows(faces)[1]
+        found.append(faces[first])
+        cells.append(cells[-1][first // (size + 1)])
+    padded = [np.pad(f, ((0, 0), (0, dim + 1 - f.shape[1])), constant_values=-1) for f in found]
+    return np.concatenate(padded), np.concatenate(cells)
 
 
 def _normals(corners: Floats, width: Floats) -> Floats:

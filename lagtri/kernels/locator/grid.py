@@ -11,9 +11,9 @@ import numpy as np
 
 from ..._inputs import EPS, MAX_DIM, Floats, Ints
 from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
-from ...meshing.cell_tree import axis_span
 from ..cpu.walk import BLOCK, BLOCK_ROOM, descend, plane_at, reach, section
 from . import layout
+from .cell_tree import axis_span
 
 _MAX_BUCKETS = 2 ** (31 - layout.LEVEL_BITS)
 _MAX_DEPTH = 12

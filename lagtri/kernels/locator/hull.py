@@ -8,19 +8,19 @@ offset along it, and the facet's cell.
 import numpy as np
 
 from ..._inputs import EPS, Floats, Ints
-from ...meshing import Mesh
-from ...meshing.cell_tree import SLACK
 from . import layout
+from .cell_tree import SLACK
+from .cells import Cells
 
 # Facets times their nodes, which the time grows with. Boundaries above this are long and seldom convex.
 _PAIRS, _PAIRS_PER_CELL = 2**20, 16
 
 
-def hull_planes(mesh: Mesh, owners: Ints, facets: Ints) -> Floats:
+def hull_planes(mesh: Cells, owners: Ints, facets: Ints) -> Floats:
     """Planes [b, d + 2] for the boundary's facets [b, d] and their cells [b], or none."""
     outer = np.unique(facets)
-    if len(facets) * len(outer) > _PAIRS + _PAIRS_PER_CELL * mesh.n_cells:
-        return np.empty((0, mesh.dim + 2))
+    if len(facets) * len(outer) > _PAIRS + _PAIRS_PER_CELL * len(mesh.simplices):
+        return np.empty((0, mesh.points.shape[1] + 2))
     width = mesh.bounds[1] - mesh.bounds[0]
     corners = mesh.points[facets]
     normals = np.linalg.qr(((corners[:, 1:] - corners[:, :1]) / width).mT, "complete").Q[..., -1] / width

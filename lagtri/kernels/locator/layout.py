@@ -7,11 +7,11 @@ but a graph from `torch.export` does: after a release, a change here needs new n
 from ..._inputs import MAX_DIM
 
 # Header words that give the start of a section.
-RECORDS = 0  # cells, then boundary faces (meshing/factors.py)
+RECORDS = 0  # cells, then boundary faces (factors.py)
 SEEDS = 1  # int32 buckets (grid.py)
-CELL_NODES = 2  # this and the next: meshing/cell_tree.py
+CELL_NODES = 2  # this and the next: cell_tree.py
 CELL_ORDER = 3
-SENSITIVITY = 4  # of each cell (meshing/factors.py)
+SENSITIVITY = 4  # of each cell (factors.py)
 FACE_BOXES = 5  # face_tree.py
 POINTS = 6
 COVER = 7  # int32 counts (cover.py)
@@ -41,7 +41,15 @@ FIRST_PLANE = -2
 PLACE_BITS = MAX_DIM
 
 # What a query outside the mesh gets.
-NEAREST, ZERO, NAN, RAISE = range(4)  # the kernels treat RAISE as NAN
+NEAREST, ZERO, NAN, RAISE, LINEAR = range(5)  # the kernels treat RAISE as NAN
+WITH_FACES = NEAREST, LINEAR  # the rules that search the boundary
+
+# The rows of an element's table (element.py), and the width of that of a split triangle.
+FACTORS = 3
+SLOTS, SCALES, OFFSETS, DIVISOR = range(0, 4 * FACTORS, FACTORS)
+FIRST_PLACE = DIVISOR + 2
+SPLIT_WIDTH = 19  # no Lagrange element has as many functions
+MAX_WIDTH = 84  # cubics in six dimensions
 
 # Infinite queries count as this far away.
 FAR = 1e120

@@ -4,6 +4,7 @@ from .attend import attend, attend_backward
 from .blend import blend, row_dot, scatter
 from .hat import hat_backward, hat_blend, hat_encode, hat_pairs
 from .locate import interpolate, locate
+from .shapes import shapes
 from .slope import slope
 
 __all__ = [
@@ -18,5 +19,6 @@ __all__ = [
     "locate",
     "row_dot",
     "scatter",
+    "shapes",
     "slope",
 ]

@@ -1,6 +1,7 @@
 """Point location fused with the blend. `interpolate` keeps nothing; `locate` keeps what derivatives need.
 
-Queries x are [q, d] with any strides. `nodes` is as in slope.py.
+Queries x are [q, d] with any strides. `nodes` is as in slope.py. `element` is the table of
+locator/element.py, or None for degree 1. Derivatives on a higher degree go through `shapes` and `blend` too.
 """
 
 from functools import partial
@@ -15,12 +16,15 @@ from .batching import member_shape, refuse_batched_mesh, side_by_side, stacked
 from .blend import Dims, batched_blend, blend, row_dot, scatter, tied_to
 from .devices import check_operands, run
 from .register import EagerFunction, define
+from .shapes import element_pairs
 from .slope import drift, pull, slope
 
 
-def _run(name: str, locator: Tensor, x: Tensor, rule: int, table: Tensor | None) -> Any:
+def _run(
+    name: str, locator: Tensor, x: Tensor, rule: int, table: Tensor | None, element: Tensor | None
+) -> Any:
     check_operands((torch.float32, torch.float64), x, locator)
-    return run(name, locator, x, rule, table)
+    return run(name, locator, x, rule, table, element)
 
 
 _run_locate, _run_interpolate = partial(_run, "locate"), partial(_run, "interpolate")
@@ -72,8 +76,8 @@ class _InterpolateTable(EagerFunction):
 
     @staticmethod
     def forward(ctx: Any, table: Tensor, search: tuple) -> Tensor:
-        locator, x, rule = search
-        out, weight, index, _ = queries.locate(_run_locate, locator, x, rule, table.contiguous())
+        locator, x, rule, element = search
+        out, weight, index, _ = queries.locate(_run_locate, locator, x, rule, table.contiguous(), element)
         ctx.save_for_backward(index, weight)
         ctx.n_nodes = table.shape[0]
         return out
@@ -83,10 +87,30 @@ class _InterpolateTable(EagerFunction):
         return scatter(*ctx.saved_tensors, grad, ctx.n_nodes), None
 
 
-def _eager_interpolate(locator: Tensor, x: Tensor, rule: int, table: Tensor, nodes: Tensor | None) -> Tensor:
+def pairs(
+    locator: Tensor, x: Tensor, rule: int, like: Tensor | None, nodes: Tensor | None, element: Tensor | None
+) -> tuple[Tensor, Tensor]:
+    """Index and weight [q, k], in the dtype in which `like` is summed, or else that of x."""
+    _, weight, index, place = locate(
+        locator, x, rule, None if like is None else like.new_empty((0, 0)), nodes
+    )
+    return (index, weight) if element is None else element_pairs(element, place, weight)
+
+
+def _composed(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor, nodes: Tensor | None, element: Tensor | None
+) -> Tensor:
+    if element is None:
+        return locate(locator, x, rule, table, nodes)[0]
+    return blend(*pairs(locator, x, rule, table, nodes, element), table)
+
+
+def _eager_interpolate(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor, nodes: Tensor | None, element: Tensor | None
+) -> Tensor:
     if nodes is None and not x.requires_grad:
-        return _InterpolateTable.apply(table, (locator, x, rule))
-    return locate(locator, x, rule, table, nodes)[0]
+        return _InterpolateTable.apply(table, (locator, x, rule, element))
+    return _composed(locator, x, rule, table, nodes, element)
 
 
 def _fake_locate(locator: Tensor, x: Tensor, rule: int, table: Tensor | None, nodes: Tensor | None) -> tuple:
@@ -112,9 +136,21 @@ def _batched_locate(
     return (out, weight, index, place), (0, 0, 0, 0)
 
 
-def _batched_interpolate(info: Any, dims: Dims, *args: Any) -> tuple[Tensor, int]:
-    results, out_dims = _batched_locate(info, dims, *args)
-    return results[0], out_dims[0]
+def _batched_interpolate(
+    info: Any, dims: Dims, locator: Tensor, x: Tensor, rule: int, table: Tensor, nodes: Any, element: Any
+) -> tuple[Tensor, int]:
+    refuse_batched_mesh(dims[0], dims[4], dims[5])
+    size, count = info.batch_size, member_shape(x, dims[1])[0]
+    if dims[1] is None and dims[3] is not None:
+        out = interpolate(locator, x, rule, side_by_side(table, dims[3], size), nodes, element)
+        return out.unflatten(1, (size, member_shape(table, dims[3])[1])), 1
+    rows = stacked(x, dims[1], size)
+    if dims[3] is None:
+        return interpolate(locator, rows, rule, table, nodes, element).unflatten(0, (size, count)), 0
+    index, weight = (
+        each.unflatten(0, (size, count)) for each in pairs(locator, rows, rule, table, nodes, element)
+    )
+    return batched_blend(info, (0, 0, dims[3]), index, weight, table)
 
 
 locate = define(
@@ -129,12 +165,12 @@ locate = define(
     waits=queries.raises_outside,
 )
 interpolate = define(
-    "interpolate(Tensor locator, Tensor x, int rule, Tensor table, Tensor? nodes) -> Tensor",
-    lambda locator, x, rule, table, nodes: queries.interpolate(
-        _run_interpolate, _run_locate, locator, x, rule, table.contiguous()
+    "interpolate(Tensor locator, Tensor x, int rule, Tensor table, Tensor? nodes, Tensor? element) -> Tensor",
+    lambda locator, x, rule, table, nodes, element: queries.interpolate(
+        _run_interpolate, _run_locate, locator, x, rule, table.contiguous(), element
     ),
-    lambda *args: _fake_locate(*args)[0],
-    lambda *args: locate(*args)[0],
+    lambda *args: _fake_locate(*args[:5])[0],
+    _composed,
     _batched_interpolate,
     _eager_interpolate,
     waits=queries.raises_outside,

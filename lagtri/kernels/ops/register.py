@@ -27,7 +27,7 @@ from .hosts import has_kernels, through_host
 EagerFunction: Any = torch.autograd.function._SingleLevelFunction
 
 _library = torch.library.Library("lagtri", "DEF")
-_captured: list[Tensor] = []
+_captured: list[Tensor | None] = []
 _ORDINARY = "CPU CUDA AutogradCPU AutogradCUDA AutocastCPU AutocastCUDA ADInplaceOrView BackendSelect"
 _SPECIAL_KEYS = ~reduce(
     int.__or__,
@@ -201,10 +201,10 @@ def ddp_group() -> Any:
     return model and model.process_group
 
 
-def keep_if_captured(*tensors: Tensor) -> None:
+def keep_if_captured(first: Tensor, *others: Tensor | None) -> None:
     """A CUDA graph holds bare addresses, and would go on to read memory that has been freed."""
-    if not torch.compiler.is_compiling() and tensors[0].is_cuda and torch.cuda.is_current_stream_capturing():
-        _captured.extend(tensors)
+    if not torch.compiler.is_compiling() and first.is_cuda and torch.cuda.is_current_stream_capturing():
+        _captured.extend([first, *others])
 
 
 def runs_while_compiling[Function: Callable](function: Function) -> Function:

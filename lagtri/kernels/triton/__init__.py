@@ -8,6 +8,7 @@ from .blend import blend, row_dot, scatter
 from .hat_blend import hat_backward, hat_blend
 from .hat_search import hat_encode, hat_pairs
 from .locate import interpolate, locate
+from .shapes import shapes
 from .slope import slope
 
 __all__ = [
@@ -22,5 +23,6 @@ __all__ = [
     "locate",
     "row_dot",
     "scatter",
+    "shapes",
     "slope",
 ]

@@ -1,4 +1,4 @@
-"""Find a point's cell through the cell tree, as meshing/cell_search.py explains it."""
+"""Find a point's cell through the cell tree, as cpu/cell_search.py explains it."""
 
 import triton
 import triton.language as tl
@@ -159,5 +159,5 @@ def _is_beyond(
 def may_be_inside(
     locator: tl.tensor, link: tl.tensor, point: tl.tuple, rounding: tl.tuple, mask: tl.tensor, D: tl.constexpr
 ) -> tl.tensor:
-    """Whether a point whose walk ended at that link needs the cell tree, as cpu/search.py explains it."""
+    """Whether a point whose walk ended at that link needs the cell tree."""
     return _is_covered(locator, point, mask & ~_is_beyond(locator, link, point, rounding, D), D)

@@ -1,4 +1,4 @@
-"""The nearest face of the boundary, as cpu/search.py and locator/face_tree.py explain it."""
+"""The nearest face of the boundary, as cpu/face_search.py and locator/face_tree.py explain it."""
 
 import triton
 import triton.language as tl

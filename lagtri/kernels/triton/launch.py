@@ -28,7 +28,7 @@ def launch(
     """
     if rows == 0:
         return
-    # Fused multiply-adds would make the weights at a node inexact (meshing/factors.py).
+    # Fused multiply-adds would make the weights at a node inexact (locator/factors.py).
     options = {
         "BLOCK": min(_INTERPRETER_BLOCK, triton.next_power_of_2(rows)),
         "num_warps": 4 if block else 1,

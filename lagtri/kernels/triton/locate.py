@@ -15,9 +15,34 @@ from ..locator import layout
 from .blend import blend_into
 from .cell_search import may_be_inside, search_cells
 from .face_search import search_faces
-from .launch import launch, program_rows, steps_of
-from .query import OUTSIDE, UNSURE, append, beyond_box, listed_rows, precision_of, read_query, write_results
-from .records import NEAREST, RECORDS, ZERO, any_lane, section
+from .launch import THREADS, launch, program_rows, steps_of
+from .query import (
+    OUTSIDE,
+    UNSURE,
+    append,
+    beyond_box,
+    keep_pairs,
+    listed_rows,
+    precision_of,
+    read_query,
+    write_results,
+)
+from .records import (
+    N_CELLS,
+    NEAREST,
+    PLACE_BITS,
+    RECORDS,
+    ZERO,
+    any_lane,
+    barycentric,
+    factors_of,
+    less,
+    link_of,
+    nodes_of,
+    record_at,
+    section,
+)
+from .shapes import element_pairs
 from .walk import jump, walk
 
 _FUSED_CHANNELS = 4  # a lane blends these one by one. With more, the blend's own kernel reads whole rows
@@ -124,41 +149,88 @@ def face_tree_kernel(
         first += tl.num_programs(0) * BLOCK
 
 
-def _room(x: Tensor, rows: int, table: Tensor) -> tuple[Tensor, ...]:
+@triton.jit(do_not_specialize=["count"])
+def continue_kernel(
+    locator: tl.tensor,
+    x: tl.tensor,
+    steps: tl.tuple,
+    results: tl.tuple,
+    count: tl.tensor,
+    D: tl.constexpr,
+    BLOCK: tl.constexpr,
+) -> None:
+    """Move the rows that have the place of their nearest point into its cell, with weights beyond 0 to 1."""
+    rows, mask = program_rows(count, BLOCK)
+    place = tl.load(results[2] + rows, mask, other=-1)
+    record, records = (place >> PLACE_BITS).to(tl.int32), section(locator, RECORDS)
+    on_face = record >= tl.load(locator + N_CELLS)
+    outside = on_face | ((place >= 0) & (place != place >> PLACE_BITS << PLACE_BITS))
+    cell = link_of(record_at(records, record, D), 0, on_face, record, D)
+    origin, factors = factors_of(record_at(records, cell, D), outside, D)
+    query = read_query(locator, x, steps, rows, outside, D)[0]
+    weights = barycentric(factors, less(query, origin, D), D)[0]
+    nodes = nodes_of(record_at(records, cell, D), outside, D)
+    keep_pairs(results, rows, outside, cell.to(tl.int64) << PLACE_BITS, nodes, weights, D)
+
+
+def _room(x: Tensor, rows: int, width: int, table: Tensor) -> tuple[Tensor, ...]:
     """For place, index and weight."""
-    pairs = rows, x.shape[1] + 1
-    place, index = x.new_empty(rows, dtype=torch.int64), x.new_empty(pairs, dtype=torch.int32)
-    return place, index, x.new_empty(pairs, dtype=sum_dtype(table.dtype))
+    place, index = x.new_empty(rows, dtype=torch.int64), x.new_empty((rows, width), dtype=torch.int32)
+    return place, index, x.new_empty((rows, width), dtype=sum_dtype(table.dtype))
 
 
-def _locate_part(locator: Tensor, x: Tensor, rule: int, table: Tensor, out: Tensor, *kept: Tensor) -> None:
-    (rows, dim), is_fused = x.shape, table.shape[1] <= _FUSED_CHANNELS
-    keep = bool(kept) or not is_fused
-    kept = kept or _room(x, rows * keep, table)
+def _search(locator: Tensor, x: Tensor, rule: int, results: tuple, keep: bool, channels: int) -> None:
+    rows, dim = x.shape
     lists, lengths = x.new_empty((2, rows), dtype=torch.int32), x.new_zeros(2, dtype=torch.int32)
-    shared = locator, x, steps_of(x), (table, out, *kept), lists, lengths
-    wanted = int(keep), table.shape[1] * is_fused
-    launch(walk_kernel, rows, None, *shared, rule, *wanted, D=dim, STEPS=layout.walk_limit(dim))
-    launch(cell_tree_kernel, rows, None, *shared, rule, *wanted, most_lanes=_LISTED_AT_ONCE, D=dim)
-    if rule == layout.NEAREST:
+    shared, wanted = (locator, x, steps_of(x), results, lists, lengths), (int(keep), channels)
+    first = layout.NEAREST if rule == layout.LINEAR else rule
+    launch(walk_kernel, rows, None, *shared, first, *wanted, D=dim, STEPS=layout.walk_limit(dim))
+    launch(cell_tree_kernel, rows, None, *shared, first, *wanted, most_lanes=_LISTED_AT_ONCE, D=dim)
+    if first == layout.NEAREST:
         launch(face_tree_kernel, rows, None, *shared, *wanted, most_lanes=_LISTED_AT_ONCE, D=dim)
-    if not is_fused:
-        blend_into(out, kept[1], kept[2], table)
+    if rule == layout.LINEAR:
+        launch(continue_kernel, rows, THREADS, *shared[:4], D=dim)
 
 
-def _locate_all(locator: Tensor, x: Tensor, rule: int, table: Tensor, *kept: Tensor) -> Tensor:
+def _locate_part(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor, element: Tensor | None, out: Tensor, *kept: Tensor
+) -> None:
+    """The last kernel that touches the weights also blends, unless the table is wide."""
+    (rows, dim), channels = x.shape, table.shape[1]
+    is_fused = channels <= _FUSED_CHANNELS and (element is not None or rule != layout.LINEAR)
+    keep = bool(kept) or not is_fused
+    if element is None:
+        place, index, weight = kept or _room(x, rows * keep, dim + 1, table)
+        _search(locator, x, rule, (table, out, place, index, weight), keep, channels * is_fused)
+    else:
+        place, nodes, linear = _room(x, rows, dim + 1, table)
+        place = kept[0] if kept else place
+        _, index, weight = kept or _room(x, rows * keep, element.shape[1], table)
+        _search(locator, x, rule, (table, out, place, nodes, linear), True, 0)
+        element_pairs(element, place, linear, (table, out, index, weight), keep, channels * is_fused)
+    if channels and not is_fused:
+        blend_into(out, index, weight, table)
+
+
+def _locate_all(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor, element: Tensor | None, *kept: Tensor
+) -> Tensor:
     by_row = x, table.new_empty((len(x), table.shape[1])), *kept
     parts = [by_row] if len(x) <= _PART else zip(*(tensor.split(_PART) for tensor in by_row), strict=True)
     for queries, *results in parts:
-        _locate_part(locator, queries, rule, table, *results)
+        _locate_part(locator, queries, rule, table, element, *results)
     return by_row[1]
 
 
-def locate(locator: Tensor, x: Tensor, rule: int, table: Tensor | None) -> tuple[Tensor, ...]:
+def locate(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor | None, element: Tensor | None = None
+) -> tuple[Tensor, ...]:
     table = x.new_empty((0, 0)) if table is None else table
-    kept = _room(x, len(x), table)
-    return _locate_all(locator, x, rule, table, *kept), *kept[::-1]
+    kept = _room(x, len(x), x.shape[1] + 1 if element is None else element.shape[1], table)
+    return _locate_all(locator, x, rule, table, element, *kept), *kept[::-1]
 
 
-def interpolate(locator: Tensor, x: Tensor, rule: int, table: Tensor) -> Tensor:
-    return _locate_all(locator, x, rule, table)
+def interpolate(
+    locator: Tensor, x: Tensor, rule: int, table: Tensor, element: Tensor | None = None
+) -> Tensor:
+    return _locate_all(locator, x, rule, table, element)

@@ -94,6 +94,23 @@ def listed_rows(
 
 
 @triton.jit
+def keep_pairs(
+    results: tl.tuple,
+    rows: tl.tensor,
+    mask: tl.tensor,
+    where: tl.tensor,
+    nodes: tl.tuple,
+    weights: tl.tuple,
+    D: tl.constexpr,
+) -> None:
+    place, index, weight = results[2:]
+    tl.store(place + rows, where, mask)
+    for k in tl.static_range(D + 1):
+        tl.store(index + rows * (D + 1) + k, nodes[k], mask)
+        tl.store(weight + rows * (D + 1) + k, weights[k], mask)
+
+
+@triton.jit
 def write_results(
     locator: tl.tensor,
     results: tl.tuple,
@@ -107,16 +124,14 @@ def write_results(
     D: tl.constexpr,
 ) -> None:
     """Blend so many channels, and if asked keep place, index and weight. A negative record is no place."""
-    table, out, place, index, weight = results
+    table, out, _, _, weight = results
     nodes = nodes_of(record_at(section(locator, RECORDS), record, D), mask & (record >= 0), D)
     weights = ()
     for k in tl.static_range(D + 1):
         weights += (exact[k].to(weight.dtype.element_ty),)
     if keep:
-        tl.store(place + rows, tl.where(record >= 0, record.to(tl.int64) << PLACE_BITS | clamped, -1), mask)
-        for k in tl.static_range(D + 1):
-            tl.store(index + rows * (D + 1) + k, nodes[k], mask)
-            tl.store(weight + rows * (D + 1) + k, weights[k], mask)
+        where = tl.where(record >= 0, record.to(tl.int64) << PLACE_BITS | clamped, -1)
+        keep_pairs(results, rows, mask, where, nodes, weights, D)
     channel = 0
     while channel < channels:
         total = tl.zeros(mask.shape, weight.dtype.element_ty)

@@ -1,10 +1,9 @@
-"""Read a locator (locator/layout.py) and solve with its records (meshing/factors.py)."""
+"""Read a locator (locator/layout.py) and solve with its records (locator/factors.py)."""
 
 import triton
 import triton.language as tl
 
-from ...meshing import cell_search, cell_tree
-from ..locator import layout
+from ..locator import cell_tree, layout, rounding
 
 # As constexpr, the values are part of Triton's cache key.
 RECORDS = tl.constexpr(layout.RECORDS)
@@ -32,11 +31,11 @@ NEAREST = tl.constexpr(layout.NEAREST)
 ZERO = tl.constexpr(layout.ZERO)
 FAR = tl.constexpr(layout.FAR)
 SLACK = tl.constexpr(cell_tree.SLACK)
-ON_FACET = tl.constexpr(cell_search.ON_FACET)
-MESH_STEPS = tl.constexpr(cell_search.MESH_STEPS)
-OWN_STEPS = tl.constexpr(cell_search.OWN_STEPS)
-DRIFT_ROUNDINGS = tl.constexpr(cell_search.DRIFT_ROUNDINGS)
-DRIFT_SHARE = tl.constexpr(cell_search.DRIFT_SHARE)
+ON_FACET = tl.constexpr(rounding.ON_FACET)
+MESH_STEPS = tl.constexpr(rounding.MESH_STEPS)
+OWN_STEPS = tl.constexpr(rounding.OWN_STEPS)
+DRIFT_ROUNDINGS = tl.constexpr(rounding.DRIFT_ROUNDINGS)
+DRIFT_SHARE = tl.constexpr(rounding.DRIFT_SHARE)
 
 
 @triton.jit
@@ -110,6 +109,13 @@ def nodes_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
 
 
 @triton.jit
+def link_of(
+    record: tl.tensor, slot: tl.tensor, mask: tl.tensor, other: tl.tensor, D: tl.constexpr
+) -> tl.tensor:
+    return tl.load(as_int32(record + D * (D + 1)) + (D + 1) + slot, mask, other=other)
+
+
+@triton.jit
 def factors_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
     """The origin and the factors. Compiling takes time in proportion to loads times operations: load once."""
     words = words_of(record, mask, 0, D * (D + 1))
@@ -118,7 +124,7 @@ def factors_of(record: tl.tensor, mask: tl.tensor, D: tl.constexpr) -> tl.tuple:
 
 @triton.jit
 def solve(factors: tl.tuple, vector: tl.tuple, D: tl.constexpr, TRANSPOSED: tl.constexpr) -> tl.tuple:
-    """`solve` or `solve_transposed` of meshing/factors.py, with the same order of operations."""
+    """`solve` or `solve_transposed` of locator/factors.py, with the same order of operations."""
     forward = ()
     for j in tl.static_range(D):
         value = vector[j]

@@ -17,6 +17,7 @@ from .records import (
     factors_of,
     header_float,
     less,
+    link_of,
     non_negative,
     record_at,
     repeat,
@@ -67,13 +68,6 @@ def _roughly(values: tl.tuple, N: tl.constexpr) -> tl.tuple:
 
 
 @triton.jit
-def _link(
-    record: tl.tensor, slot: tl.tensor, missed: tl.tensor, cell: tl.tensor, D: tl.constexpr
-) -> tl.tensor:
-    return tl.load(as_int32(record + D * (D + 1)) + (D + 1) + slot, missed, other=cell)
-
-
-@triton.jit
 def _approach(
     records: tl.tensor,
     point: tl.tuple,
@@ -89,7 +83,7 @@ def _approach(
         origin, factors = factors_of(record, walking, D)
         _, least, slot = barycentric(_roughly(factors, D * D), _roughly(less(point, origin, D), D), D)
         missed = walking & (least < -_ROUGHLY_ON_FACET)
-        ahead = _link(record, slot, missed, cell, D)
+        ahead = link_of(record, slot, missed, cell, D)
         walking = missed & (ahead >= 0)
         cell = tl.where(walking, ahead, cell)
         steps += 1
@@ -118,7 +112,7 @@ def walk(
         here, least, slot = barycentric(factors, less(point, origin, D), D)
         weights = choose(walking, here, weights, D + 1)
         missed = walking & ~(least >= -ON_FACET)
-        cell = _link(record, slot, missed, cell, D)
+        cell = link_of(record, slot, missed, cell, D)
         walking = missed & (cell >= 0)
         steps += 1
     return tl.where(walking, -1, cell), non_negative(weights, D)

@@ -11,8 +11,8 @@ lazy from trimesh import Trimesh
 from ..._files import FilePath
 from ..._inputs import Floats, Ints, as_floats, as_points, check_choice
 from ..._interrupts import stoppable
+from ..._rows import number_rows
 from ..._warn import warn
-from ..duplicates import number_rows
 from ..extent import bounding_box
 from ..mesh import Mesh
 from . import formats

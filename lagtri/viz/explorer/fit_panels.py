@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..._inputs import Floats, Ints
-from ...kernels import arrays
+from ...elements import Field
 from ...meshing import Mesh
 from ...meshing.extent import bounding_box
 from .. import marks, style
@@ -61,7 +61,7 @@ class FitPanels(Panels):
         x, view = self.data.x, view_of(self.axes["fit"])[:, : mesh.dim]
         if (key := [setting, view.tolist(), rescale]) == self._drawn:
             return False
-        self._drawn, fitted = key, arrays.interpolate(mesh, values[:, None], x, "nearest")[:, 0]
+        self._drawn, fitted = key, Field(mesh, values)(x)[:, 0]
         is_rescaled = rescale and self._rescale(colour_limits(setting.y, fitted), reach(setting.y - fitted))
         seen = np.flatnonzero(((x >= view[0]) & (x <= view[1])).all(axis=1))
         self._draw_fit(
@@ -146,9 +146,7 @@ class MapPanels(FitPanels):
 
     def _draw_fit(self, shown: _Shown) -> None:
         mesh, view, x = shown.mesh, shown.view, self.data.x
-        picture = arrays.interpolate(
-            mesh, shown.values[:, None], marks.pixel_centres(view, _FIT_PIXELS), "nan"
-        )
+        picture = Field(mesh, shown.values)(marks.pixel_centres(view, _FIT_PIXELS), "nan")
         self.fit.set(data=picture.reshape(_FIT_PIXELS, -1), extent=view.T.ravel())
         self.points.set_data(*x[shown.some].T)
         look = marks.edge_style(len(mesh.edges)) | {"visible": mesh.n_nodes <= MAX_DRAWN_NODES}
@@ -165,7 +163,7 @@ class MapPanels(FitPanels):
         scale = np.ptp(view_of(fit), axis=0) / fit.bbox.size * ax.bbox.size
         window = (low + high) / 2 + np.outer([-0.55, 0.55], scale * ((high - low) / scale).max())
         pixels = marks.pixel_centres(window, _BASIS_PIXELS)
-        picture = arrays.interpolate(mesh, hat_values(mesh, node)[:, None], pixels, "zero")
+        picture = Field(mesh, hat_values(mesh, node))(pixels, "zero")
         self.tent.set(
             data=np.ma.masked_less(picture, 1e-9).reshape(_BASIS_PIXELS, -1), extent=window.T.ravel()
         )

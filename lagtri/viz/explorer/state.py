@@ -14,7 +14,6 @@ from ... import datasets
 from ..._columns import names_of
 from ..._dates import Kinds, in_days, with_times
 from ..._inputs import Floats
-from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh, RefinedMesh, multiscale, refine
 from ...meshing.motion import hold_back, node_units
 from ...regression import LagRegressor
@@ -193,7 +192,7 @@ class State:
 
     def refine_at(self, point: Floats) -> None:
         """Bisect the cell at a point [d], if there is one."""
-        if (cell := cells_and_pairs(self.setting.mesh, point[None])[0][0]) >= 0:
+        if (cell := self.setting.mesh.locate(point[None])[0][0]) >= 0:
             self._edit(None, refine(self.setting.mesh, [cell]))
 
     def move_node(self, node: int, point: Floats) -> None:

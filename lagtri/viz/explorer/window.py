@@ -18,7 +18,6 @@ from ... import datasets
 from ..._files import FilePath
 from ..._inputs import Floats
 from ..._warn import warn
-from ...kernels.arrays import cells_and_pairs
 from ...meshing import Mesh
 from ...regression import LagRegressor
 from ..style import AS_TYPED, DATA_COLOR
@@ -296,9 +295,9 @@ class Explorer:
 
 def node_near(mesh: Mesh, point: Floats) -> int:
     """The node whose basis function is highest at a point [d] or, outside the mesh, the nearest."""
-    cell, index, weight = cells_and_pairs(mesh, point[None])
-    if cell[0] >= 0:
-        return int(index[0, weight[0].argmax()])
+    cell, weights = mesh.locate(point)
+    if cell >= 0:
+        return int(mesh.simplices[cell, weights.argmax()])
     return int(np.linalg.norm((mesh.points - point) / np.ptp(mesh.bounds, axis=0), axis=1).argmin())
 
 

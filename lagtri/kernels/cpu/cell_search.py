@@ -1,30 +1,14 @@
-"""Find a point's cell through the cell tree, and decide what counts as inside.
-
-A point is in a cell if its weights are not negative, or if moving each coordinate by its rounding could make
-them so. So a node or a point on the boundary is never outside, in float32 or at any offset or scale.
-"""
+"""Find a point's cell through the cell tree. locator/rounding.py says what counts as inside."""
 
 import numpy as np
 
-from .._inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
-from .._jit import Axes, Pointer, address, inline, kernel, shift, stack
-from .cell_tree import SLACK, build_cell_tree, node_links
-from .factors import barycentric, nodes_of, record_at, solve, weight_gradient
-from .mesh import Mesh
-
-# A weight above -ON_FACET needs no second opinion from the next cell.
-ON_FACET = 2.0**-50
-# A coordinate's rounding is this many float64 steps at the mesh's scale, since it may be computed from the
-# nodes, and this many steps of its own dtype.
-MESH_STEPS, OWN_STEPS = 8, 2
-# The facets of a sliver, moved by rounding, meet far beyond its tip. The weights must therefore reproduce
-# the point to this many roundings plus this share of the cell's extent.
-DRIFT_ROUNDINGS, DRIFT_SHARE = 64, 2.0**-10
-
-
-def mesh_rounding(box: Floats) -> Floats:
-    """The rounding [d] of coordinates that were computed from nodes in a box [2, d]."""
-    return MESH_STEPS * EPS * np.abs(box).max(axis=0)
+from ..._inputs import MAX_CORNERS, MAX_DIM
+from ..._jit import Axes, Pointer, inline, shift, stack, view
+from ..locator import layout
+from ..locator.cell_tree import SLACK, node_links
+from ..locator.factors import barycentric, nodes_of, record_at, solve, weight_gradient
+from ..locator.rounding import DRIFT_ROUNDINGS, DRIFT_SHARE, MESH_STEPS, ON_FACET, OWN_STEPS
+from .walk import plane_at, section
 
 
 @inline
@@ -74,11 +58,7 @@ def _snap(
 @inline
 def search_cells(
     axes: Axes,
-    records: Pointer,
-    points: Pointer,
-    tree: Pointer,
-    order: Pointer,
-    sensitivity: Pointer,
+    locator: Pointer,
     point: Pointer,
     rounding: Pointer,
     precision: float,
@@ -89,7 +69,9 @@ def search_cells(
     Fills weights [d + 1]. `precision` is the machine epsilon of the point's dtype.
     """
     d = len(axes)
-    trial = stack(MAX_CORNERS, np.float64)
+    records, points = section(locator, layout.RECORDS), section(locator, layout.POINTS)
+    tree, order = section(locator, layout.CELL_NODES), view(section(locator, layout.CELL_ORDER), np.int32)
+    sensitivity, trial = section(locator, layout.SENSITIVITY), stack(MAX_CORNERS, np.float64)
     best, best_least = -1, -np.inf
     node, end = 0, node_links(axes, tree, 0)[0]
     while node < end:
@@ -117,37 +99,29 @@ def search_cells(
     return best
 
 
-@kernel
-def _find_all(
-    axes: Axes, parts: tuple, simplices: Ints, x: Floats, rounding: Floats, cells: Ints, weights: Floats
-) -> None:
-    d = len(axes)
-    records, points, tree, order, sensitivity = parts
-    by_slot = stack(MAX_CORNERS, np.float64)
-    for i in range(len(x)):
-        cells[i] = cell = search_cells(
-            axes,
-            address(records),
-            address(points),
-            address(tree),
-            address(order),
-            address(sensitivity),
-            shift(address(x), i * d),
-            address(rounding),
-            EPS,
-            by_slot,
-        )
-        for slot in range(d + 1 if cell >= 0 else 0):
-            for k in range(d + 1):
-                if simplices[cell, k] == nodes_of(axes, record_at(axes, address(records), cell))[slot]:
-                    weights[i, k] = by_slot[slot]
+@inline
+def _is_covered(axes: Axes, locator: Pointer, point: Pointer) -> bool:
+    """Whether any cell's box comes near a point of the bounding box (locator/cover.py)."""
+    header, side = view(locator, np.float64), locator[layout.COVER_SIDE]
+    bucket = 0
+    for j in range(len(axes)):
+        low, high = header[layout.LOW + j], header[layout.HIGH + j]
+        bucket = bucket * (side + 2) + int((point[j] - low) * (side / (high - low)))
+    return view(section(locator, layout.COVER), np.int32)[bucket] > 0
 
 
-def find_cells(mesh: Mesh, x: Floats) -> tuple[Ints, Floats]:
-    """The cell [m] of each point [m, d], or -1, and the weights [m, d + 1] of its corners."""
-    corners = mesh.points.take(mesh.simplices, axis=0)
-    tree = build_cell_tree(corners, mesh._records, np.flatnonzero(~mesh._shapes.flat))
-    parts = mesh._records, mesh.points, *tree, mesh._shapes.sensitivity
-    cells, weights = np.empty(len(x), np.int64), np.zeros((len(x), mesh.dim + 1))
-    _find_all(tuple(range(mesh.dim)), parts, mesh.simplices, x, mesh_rounding(mesh.bounds), cells, weights)
-    return cells, weights
+@inline
+def _is_beyond(axes: Axes, locator: Pointer, link: int, point: Pointer, rounding: Pointer) -> bool:
+    """Whether the plane at the end of a walk parts the point from the mesh (locator/hull.py)."""
+    if link > layout.FIRST_PLANE:
+        return False
+    plane, height = plane_at(axes, locator, link), 0.0
+    for j in range(len(axes)):
+        height += plane[j] * point[j] - abs(plane[j]) * rounding[j]
+    return height > plane[len(axes)]
+
+
+@inline
+def may_be_inside(axes: Axes, locator: Pointer, link: int, point: Pointer, rounding: Pointer) -> bool:
+    """Whether a point whose walk ended at that link needs the cell tree."""
+    return not _is_beyond(axes, locator, link, point, rounding) and _is_covered(axes, locator, point)

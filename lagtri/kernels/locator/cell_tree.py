@@ -1,4 +1,4 @@
-"""A tree of slabs over the cells, through which cell_search.py finds a point's cell in any mesh.
+"""A tree of slabs over the cells, through which cpu/cell_search.py finds a point's cell in any mesh.
 
 Each node holds its cells between two parallel planes. The planes are normal to an axis or, where that would
 cut most cells (fans, slanted slivers), parallel to a facet. No cell is stored twice, so memory is linear.
@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._inputs import MAX_DIM, Floats, Ints
-from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
+from ..._inputs import MAX_DIM, Floats, Ints
+from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 from .factors import record_at, weight_gradient
 
 # A weight this far below zero always counts as rounding.

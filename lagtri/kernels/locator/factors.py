@@ -19,8 +19,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from .._inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
-from .._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
+from ..._inputs import EPS, MAX_CORNERS, MAX_DIM, Floats, Ints
+from ..._jit import Axes, Pointer, address, inline, kernel, shift, stack, view
 
 
 class Shapes(NamedTuple):
@@ -40,6 +40,15 @@ def record_at(axes: Axes, records: Pointer, index: int) -> Pointer:
 def nodes_of(axes: Axes, record: Pointer) -> Pointer:
     """The record's nodes; its links follow them."""
     return view(shift(record, len(axes) * (len(axes) + 1)), np.int32)
+
+
+@inline
+def corner_of(corners: int, simplex: Pointer, node: int) -> int:
+    """Where a slot's node stands in its simplex."""
+    corner = 0
+    for k in range(corners):
+        corner = k if simplex[k] == node else corner
+    return corner
 
 
 @inline
@@ -165,9 +174,7 @@ def link_records(axes: Axes, simplices: Ints, neighbors: Ints, records: Floats) 
     for cell in range(len(simplices)):
         nodes = nodes_of(axes, record_at(axes, address(records), cell))
         for slot in range(corners):
-            corner = 0
-            for k in range(corners):
-                corner = k if address(simplices)[cell * corners + k] == nodes[slot] else corner
+            corner = corner_of(corners, shift(address(simplices), cell * corners), nodes[slot])
             nodes[corners + slot] = address(neighbors)[cell * corners + corner]
 
 
@@ -185,3 +192,24 @@ def factorize(
         normals = np.empty((0, dim, dim))
     _fill_records(tuple(range(dim)), points, simplices, normals, box, records, shapes)
     return records, Shapes(np.where(np.isnan(shapes[0]), 0, shapes[0]), shapes[1].copy(), shapes[2] > 0)
+
+
+@kernel
+def _fill_gradients(
+    axes: Axes, records: Floats, simplices: Ints, flat: NDArray[np.bool_], out: Floats
+) -> None:
+    corners = len(axes) + 1
+    for cell in range(len(simplices)):
+        record = record_at(axes, address(records), cell)
+        for slot in range(0 if flat[cell] else corners):
+            corner = corner_of(
+                corners, shift(address(simplices), cell * corners), nodes_of(axes, record)[slot]
+            )
+            weight_gradient(axes, record, slot, shift(address(out), (cell * corners + corner) * len(axes)))
+
+
+def corner_gradients(records: Floats, simplices: Ints, flat: NDArray[np.bool_]) -> Floats:
+    """Of the weights [t, d + 1, d], in the order of the simplices' corners."""
+    dim = simplices.shape[1] - 1
+    _fill_gradients(tuple(range(dim)), records, simplices, flat, out := np.zeros((*simplices.shape, dim)))
+    return out
