@@ -19,6 +19,7 @@ lint: .venv/installed
 bench: .venv/installed
 	$(BIN)/python kernels/benchmark.py
 	$(BIN)/python kernels/training.py
+	$(BIN)/python kernels/elements.py
 	$(BIN)/python kernels/hats.py
 	$(BIN)/python kernels/attention.py
 	$(BIN)/python meshing/benchmark.py

@@ -62,8 +62,8 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
     columns = change.new_empty((1 if strided else 100, features)).expand(100, -1)
     heads, near = change.new_empty((2, 50, 4, 8 << dim)), index.new_empty((2, 50, 9))
     # Odd dimensions take degree 2, and triangles are split.
-    element = index.new_empty((64, layout.SPLIT_WIDTH if dim == 2 else math.comb(dim + 3 - dim % 2, dim)))
-    slots, functions = (weight.new_empty((100, size)) for size in (dim + 1 + (dim == 2), element.shape[1]))
+    element = index.new_empty((64, 3, 10) if dim == 2 else (64, math.comb(dim + 3 - dim % 2, dim)))
+    functions = weight.new_empty((100, element.shape[-1]))
     return {
         "attend": lambda: backend.attend(heads, heads, heads, near, 0.1),
         "attend_backward": lambda: backend.attend_backward(heads, heads, heads, near, 0.1, heads),
@@ -74,8 +74,8 @@ def launches(dim: int, dtype: torch.dtype, rule: int, channels: int, strided: bo
         # The search is compiled alike for every rule, and the nearest point takes all three of its kernels.
         "locate": lambda: backend.locate(locator, x, layout.NEAREST, table),
         "locate, continued": lambda: backend.locate(locator, x, layout.LINEAR, table, element),
-        "shapes": lambda: backend.shapes(element, slots, [slots] * (dim % 4), None),
-        "shapes transposed": lambda: backend.shapes(element, slots, [slots] * (dim % 3), functions),
+        "shapes": lambda: backend.shapes(element, weight, [weight] * (dim % 4), None),
+        "shapes transposed": lambda: backend.shapes(element, weight, [weight] * (dim % 3), functions),
         "blend": lambda: backend.blend(index, weight, table),
         "scatter": lambda: backend.scatter(index, weight, rows, 100),
         "row_dot": lambda: backend.row_dot(index, rows, table),

@@ -10,11 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._inputs import Floats, Ints, as_size, frozen
+from .._interrupts import LONG_WORK, stoppable_if
 from ..kernels.locator.element import ElementTable
 from ..meshing.mesh import Mesh, check_mesh
 from . import forms, transfer
 from .numbering import Numbering, number_nodes
 from .shapes import MAX_DEGREE, Element, lagrange
+from .sparsity import Sparsity, sparsity_of
 
 if TYPE_CHECKING:
     from scipy.sparse import csr_array
@@ -67,7 +69,9 @@ class Basis:
             n_nodes=mesh.n_nodes + len(numbering.parents),
             cells=numbering.cells,
             element=element,
-            table=None if degree == 1 else ElementTable(mesh.locator, element.functions, numbering.cells),
+            table=None
+            if degree == 1
+            else ElementTable(mesh.locator, element.functions, numbering.cells, element.corners),
             _numbering=numbering,
         )
 
@@ -93,6 +97,10 @@ class Basis:
         is_outer = np.zeros(self.n_nodes, bool)
         is_outer[self.cells[cells][self.element.nodes.T[corners] == 0]] = True
         return frozen(is_outer)
+
+    @cached_property
+    def sparsity(self) -> Sparsity:
+        return stoppable_if(self.cells.size > LONG_WORK, sparsity_of)(self.cells, self.n_nodes)
 
     def mass(self, coefficient: Any = 1.0) -> "csr_array":
         """The integrals [n, n] of the coefficient times each pair of basis functions.

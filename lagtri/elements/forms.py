@@ -12,11 +12,10 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from .._inputs import Floats, Ints, as_floats
-from .._jit import address, kernel
-from ..kernels.cpu.threads import over_rows
+from .._inputs import Floats, as_floats
 from ..meshing.mesh import points_in_cells
 from ..meshing.quadrature import rule_size, simplex_rule
+from .sparsity import add_at
 
 if TYPE_CHECKING:
     from .basis import Basis
@@ -88,8 +87,8 @@ def _coefficient(
         if values.shape not in [(), (count,), matrix, (count, *matrix)][: 4 if takes_matrices else 2]:
             raise ValueError(
                 f"the coefficient must be a number{f' or a matrix {list(matrix)}' * takes_matrices}, or one "
-                f"for each of the {count:,} {each}, but has shape {values.shape}. For values at nodes, pass a "
-                "function that interpolates them"
+                f"for each of the {count:,} {each}, but has shape {values.shape}. For values at nodes, pass "
+                "a function that interpolates them"
             )
         if not np.isfinite(values).all():
             raise ValueError("the coefficient is not finite everywhere")
@@ -111,72 +110,9 @@ def _coefficient(
 
 
 def _assemble(basis: "Basis", reference: Floats, factors: Callable[[slice], Floats]) -> csr_array:
-    count, width = basis.cells.shape
-    local, step = np.empty((count, width**2)), max(_CHUNK // len(reference), 1)
-    for first in range(0, count, step):
+    columns, starts, places = basis.sparsity
+    entries, step = np.zeros(len(columns)), max(_CHUNK // max(reference.shape), 1)
+    for first in range(0, len(places), step):
         cells = slice(first, first + step)
-        np.matmul(factors(cells).reshape(-1, len(reference)), reference, out=local[cells])
-    nodes, size = basis.cells.astype(np.int32), basis.n_nodes
-    starts, places = np.zeros(size + 2, np.int64), np.empty(nodes.size, np.int32)
-    _list_places(nodes, starts, places)
-    ends = np.zeros(size + 1, np.int32)
-    work = width * nodes.size // size
-    over_rows(_merge_rows, size, work, nodes, starts, places, local, ends, np.empty(0, np.int32), np.empty(0))
-    np.cumsum(ends, out=ends)
-    columns, entries = np.empty(ends[-1], np.int32), np.empty(ends[-1])
-    over_rows(_merge_rows, size, work, nodes, starts, places, local, ends, columns, entries)
-    return csr_array((entries, columns, ends), (size, size))
-
-
-@kernel
-def _list_places(cells: Ints, starts: Ints, places: Ints) -> None:
-    """List each node's places in the flattened cells, from `starts[node]` to `starts[node + 1]`."""
-    nodes, at = address(cells), address(starts)
-    for place in range(cells.size):
-        at[nodes[place] + 2] += 1
-    for node in range(2, len(starts)):
-        at[node] += at[node - 1]
-    for place in range(cells.size):
-        address(places)[at[nodes[place] + 1]] = place
-        at[nodes[place] + 1] += 1
-
-
-@kernel
-def _merge_rows(
-    start: int,
-    stop: int,
-    cells: Ints,
-    starts: Ints,
-    places: Ints,
-    local: Floats,
-    ends: Ints,
-    columns: Ints,
-    entries: Floats,
-) -> None:
-    """Sum the cells' matrices [t, k²] into sorted rows. With no room for entries, only count them."""
-    width, nodes, found = cells.shape[1], address(cells), address(columns)
-    marks = np.zeros(len(ends), np.int32)  # for each column, one past the last row that had it, or its entry
-    for row in range(start, stop):
-        first, count = ends[row] if len(columns) else 0, 0
-        for at in range(starts[row], starts[row + 1]):
-            cell = address(places)[at] // width
-            for j in range(cell * width, (cell + 1) * width):
-                if address(marks)[nodes[j]] != -1 - row:
-                    address(marks)[nodes[j]], count = -1 - row, count + 1
-                    if len(columns):
-                        found[first + count - 1] = nodes[j]
-        if not len(columns):
-            ends[row + 1] = count
-            continue
-        for at in range(first, first + count):  # rows are short, and sorting by insertion is quickest
-            column, slot = found[at], at
-            while slot > first and found[slot - 1] > column:
-                found[slot], slot = found[slot - 1], slot - 1
-            found[slot] = column
-        for at in range(first, first + count):
-            address(marks)[found[at]], address(entries)[at] = at, 0.0
-        for at in range(starts[row], starts[row + 1]):
-            place = np.int64(address(places)[at])
-            for j in range(width):
-                entry = address(marks)[nodes[place // width * width + j]]
-                address(entries)[entry] += address(local)[place * width + j]
+        add_at(places[cells], np.dot(factors(cells).reshape(-1, len(reference)), reference), entries)
+    return csr_array((entries, columns.copy(), starts.copy()), (basis.n_nodes, basis.n_nodes))

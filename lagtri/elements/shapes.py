@@ -3,7 +3,7 @@
 A function of degree p is named by p corners, with repeats. Its node lies at their mean.
 """
 
-import math
+from collections.abc import Sequence
 from functools import cache
 from itertools import combinations_with_replacement
 from typing import Any, NamedTuple
@@ -37,7 +37,7 @@ class Element(NamedTuple):
         return cpu.shapes(self.functions, points, [directions], None).reshape(count, slots, -1)
 
 
-def _element(corners: list[tuple[int, ...]], scales: Any, offsets: Any, divisors: Any) -> Element:
+def _element(corners: Sequence[tuple[int, ...]], scales: Any, offsets: Any, divisors: Any) -> Element:
     """A degree below three is filled up with factors of 1."""
     degree, functions = len(corners[0]), np.zeros((DIVISOR + 1, len(corners)), np.int32)
     functions[OFFSETS:DIVISOR], functions[DIVISOR] = -1, divisors
@@ -58,8 +58,8 @@ def lagrange(dim: int, degree: int) -> Element:
     return _element(corners, degree, repeats, (repeats + 1).prod(axis=1))
 
 
-def bernstein(names: list[str]) -> Element:
-    """The cubic Bernstein polynomials of some triples of slots, such as "001"."""
-    corners = [tuple(sorted(map(int, name))) for name in names]
-    counts = [6 // math.prod(math.factorial(name.count(slot)) for slot in set(name)) for name in names]
-    return _element(corners, [(count, 1, 1) for count in counts], 0, 1)
+@cache
+def bernstein(dim: int) -> Element:
+    """The cubic Bernstein polynomials."""
+    corners = list(combinations_with_replacement(range(dim + 1), 3))
+    return _element(corners, [([1, 3, 6][len(set(name)) - 1], 1, 1) for name in corners], 0, 1)

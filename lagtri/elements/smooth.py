@@ -1,8 +1,8 @@
 """Piecewise cubics with a continuous slope, from a value and a slope at each node.
 
 They are Hermite's in 1-D and Clough-Tocher's in 2-D. A cell has the Bernstein coefficients of its cubic. A
-triangle has three cubics, which meet at its centre. Those are one cubic of four weights, of which one is
-always 0 (kernels/locator/element.py), so no mesh is split.
+triangle has three cubics, which meet at its centre. The kernels pick among them (kernels/locator/element.py),
+so no mesh is split.
 
 `xp` is numpy or torch, and so gradients can reach the values, the slopes and the points.
 """
@@ -16,8 +16,8 @@ from ..meshing.mesh import Mesh, check_mesh
 from .basis import MAX_PAIRS
 from .shapes import bernstein
 
-# In the order of `coefficients`. Slot 3 is a triangle's centre.
-_FUNCTIONS = {
+# The corners of each of a cell's `coefficients`. Corner 3 is a triangle's centre.
+_CORNERS = {
     1: "000 111 001 110",
     2: "000 111 222  001 112 220  002 110 221  003 113 223  013 123 203  033 133 233  333",
 }
@@ -38,13 +38,14 @@ class CubicPieces:
 
     def __init__(self, mesh: Mesh) -> None:
         check_mesh(mesh)
-        if mesh.dim not in _FUNCTIONS:
+        if mesh.dim not in _CORNERS:
             raise ValueError(f"smooth cubics need 1 or 2 dimensions, not {mesh.dim}")
-        functions = bernstein(_FUNCTIONS[mesh.dim].split()).functions
-        if mesh.n_cells > (most := MAX_PAIRS // functions.shape[1]):
+        corners = np.array([list(map(int, name)) for name in _CORNERS[mesh.dim].split()])
+        if mesh.n_cells > (most := MAX_PAIRS // len(corners)):
             raise ValueError(f"too many cells: {mesh.n_cells:,}, and the limit for smooth cubics is {most:,}")
-        rows = np.arange(mesh.n_cells * functions.shape[1], dtype=np.int32).reshape(mesh.n_cells, -1)
-        self.mesh, self.n_nodes, self.table = mesh, mesh.n_nodes, ElementTable(mesh.locator, functions, rows)
+        rows = np.arange(mesh.n_cells * len(corners), dtype=np.int32).reshape(mesh.n_cells, -1)
+        self.mesh, self.n_nodes = mesh, mesh.n_nodes
+        self.table = ElementTable(mesh.locator, bernstein(mesh.dim).functions, rows, corners)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return CubicPieces, (self.mesh,)

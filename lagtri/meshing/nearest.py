@@ -18,17 +18,15 @@ def nearest_points(points: Floats, queries: NDArray, rescale: bool) -> Ints:
     Ties fall alike for any order of the points.
     """
     order, (low, high) = lexical_order(points), bounding_box(points)
-    is_finite = ~(~np.isfinite(queries) @ np.ones(points.shape[1], bool))
-    scales = np.where(rescale & (high > low), high - low, 1)
-    sites, x = (
-        (part - (low + high) / 2) / scales
-        for part in (points[order], queries if is_finite.all() else queries[is_finite])
-    )
-    found = np.full(len(queries), -1)
+    sites, x = points[order], queries.astype(np.float64, copy=False)
+    if rescale:
+        scales = np.where(high > low, high - low, 1)
+        sites, x = (sites - low) / scales, (x - low) / scales
+    if not (is_whole := np.isfinite(x).all()):
+        is_finite = np.isfinite(x).all(axis=1)
+        x = np.where(is_finite[:, None], x, 0)
     if points.shape[1] == 1:
-        found[is_finite] = order[np.searchsorted((sites[:-1, 0] + sites[1:, 0]) / 2, x[:, 0])]
+        found = np.searchsorted((sites[:-1, 0] + sites[1:, 0]) / 2, x[:, 0])
     else:
-        found[is_finite] = order[
-            KDTree(sites, balanced_tree=False).query(x, workers=thread_count(64 * len(x)))[1]
-        ]
-    return found
+        found = KDTree(sites, balanced_tree=False).query(x, workers=thread_count(64 * len(x)))[1]
+    return order[found] if is_whole else np.where(is_finite, order[found], -1)

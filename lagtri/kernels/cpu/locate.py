@@ -13,7 +13,7 @@ from .blend import blend_block
 from .halves import sum_dtype
 from .memory import Operand, Strided, location, stored_as, strided
 from .search import settle
-from .shapes import element_pairs
+from .shapes import element_index, element_weights
 from .threads import over_rows, over_slow_rows
 from .walk import BLOCK, BLOCK_ROOM, jump, reach, section
 
@@ -60,7 +60,7 @@ def _locate_rows(
     single: bool,
     steps: int,
     rule: int,
-    element: int | None,
+    element: tuple[int, bool] | None,
     slots: Axes,
     table: int,
     out: NDArray,
@@ -68,10 +68,13 @@ def _locate_rows(
     index: NDArray,
     place: NDArray,
 ) -> None:
-    """Fill `out`, and place, index and weight if they have rows. `slots` is as in `blend_block`."""
+    """Fill `out`, and place, index and weight if they have rows. `slots` is as in `blend_block`.
+
+    `element` is the address of its table, and whether its cells are split.
+    """
     d, width, channels, keep = len(axes), len(slots) + 1, out.shape[1], len(place) > 0
     blob, precision = pointer_to(locator, np.int64), _SINGLE_EPS if single else EPS
-    records = section(blob, layout.RECORDS)
+    records, values = section(blob, layout.RECORDS), pointer_to(table, out.dtype)
     queries, points = stack(BLOCK_ROOM, np.float64), stack(BLOCK_ROOM, np.float64)
     cells, exact = stack(BLOCK, np.int32), stack(BLOCK_ROOM, np.float64)
     places, nodes = stack(BLOCK, np.int64), stack(BLOCK_ROOM, np.int32)
@@ -103,7 +106,9 @@ def _locate_rows(
                     axes, blob, query, point, cells[i], precision, rule, shift(exact, i * (d + 1))
                 )
         if element is not None:
-            element_pairs(d + 1, width, pointer_to(element, np.int32), count, places, exact, nodes, weights)
+            functions = pointer_to(element[0], np.int32)
+            element_index(d + 1, width, functions, element[1], count, places, exact, nodes)
+            element_weights(d + 1, width, functions, count, exact, nodes, values, channels, weights)
         else:
             for i in range(count):
                 corners = nodes_of(axes, record_at(axes, records, places[i] >> layout.PLACE_BITS))
@@ -114,7 +119,7 @@ def _locate_rows(
                 weights[at] = exact[at]
         if channels:
             result = shift(address(out), first * channels)
-            blend_block(slots, count, nodes, weights, pointer_to(table, out.dtype), channels, result)
+            blend_block(slots, count, nodes, weights, values, channels, result)
 
 
 def _launch(
@@ -123,7 +128,11 @@ def _launch(
     rows, dim = x.shape
     axes = tuple(range(dim))
     search = axes, location(locator), strided(x), x.itemsize == 4, layout.walk_limit(dim), rule
-    pairs = (None, axes) if element is None else (location(element), tuple(range(element.shape[1] - 1)))
+    pairs = (
+        (None, axes)
+        if element is None
+        else ((location(element), element.ndim == 3), tuple(range(element.shape[-1] - 1)))
+    )
     # In many dimensions, the nearest point of a ragged boundary can take milliseconds to find.
     run = over_slow_rows if dim > 3 and rule in layout.WITH_FACES else over_rows
     run(_locate_rows, rows, _WORK_PER_AXIS * dim + out.shape[1], *search, *pairs, table, out, *kept)
@@ -152,7 +161,7 @@ def locate(
         (0, x.dtype, 0) if table is None else (table.shape[1], table.dtype, location(table))
     )
     out = np.empty((rows, channels), stored_as(dtype))
-    kept = _room(rows, dim + 1 if element is None else element.shape[1], out.dtype)
+    kept = _room(rows, dim + 1 if element is None else element.shape[-1], out.dtype)
     _launch(locator, x, rule, element, source, out, kept)
     return out, *kept
 

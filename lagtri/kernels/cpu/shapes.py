@@ -8,13 +8,14 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ..._jit import Pointer, address, inline, kernel, pointer_to, shift, stack
+from ..._jit import Pointer, address, inline, kernel, pointer_to, prefetch, shift, stack
 from ..locator import layout
-from ..locator.layout import DIVISOR, FACTORS, FIRST_PLACE, OFFSETS, SCALES, SLOTS, SPLIT_WIDTH
+from ..locator.layout import DIVISOR, FACTORS, FIRST_PLACE, OFFSETS, SCALES, SLOTS
 from .memory import Operand, location, stored_as
 from .threads import over_rows
 from .walk import BLOCK, BLOCK_ROOM
 
+_AHEAD = 16  # queries between the prefetch of a row of the table and its use
 _FACTOR_ROOM = FACTORS * BLOCK
 
 
@@ -35,43 +36,65 @@ def _factor(element: Pointer, width: int, m: int, columns: Pointer) -> tuple[flo
 
 @inline
 def _values(element: Pointer, width: int, columns: Pointer, count: int, out: Pointer) -> None:
-    """Fill out [count, width]."""
-    products = stack(BLOCK, np.float64)
-    for j in range(width):
-        a, first, p = _factor(shift(element, j), width, 0, columns)
-        b, second, q = _factor(shift(element, j), width, 1, columns)
-        c, third, r = _factor(shift(element, j), width, 2, columns)
-        scale = 1 / element[DIVISOR * width + j]
-        for i in range(count):
-            products[i] = (a * first[i] - p) * (b * second[i] - q) * (c * third[i] - r) * scale
-        for i in range(count):
-            out[i * width + j] = products[i]
+    """Fill one function's values [count]."""
+    a, first, p = _factor(element, width, 0, columns)
+    b, second, q = _factor(element, width, 1, columns)
+    c, third, r = _factor(element, width, 2, columns)
+    share = 1 / element[DIVISOR * width]
+    for i in range(count):
+        out[i] = (a * first[i] - p) * (b * second[i] - q) * (c * third[i] - r) * share
 
 
 @inline
-def element_pairs(
+def element_index(
     corners: int,
     width: int,
     element: Pointer,
+    is_split: bool,
     count: int,
     places: Pointer,
     linear: Pointer,
     index: Pointer,
+) -> None:
+    """Fill index [count, width] from places [count]. Split cells' weights [count, 3] become their pieces'."""
+    rows = stack(BLOCK, np.int64)
+    for i in range(count):
+        rows[i] = places[i] >> layout.PLACE_BITS
+    for i in range(count if corners == 3 and is_split else 0):
+        weights = shift(linear, 3 * i)
+        piece = int(weights[1] < weights[0])
+        piece = 2 if weights[2] < min(weights[0], weights[1]) else piece
+        least, first, second = weights[piece], weights[(piece + 1) % 3], weights[(piece + 2) % 3]
+        weights[0], weights[1], weights[2] = first - least, second - least, 3 * least
+        rows[i] = 3 * rows[i] + piece
+    for i in range(count):
+        ahead = shift(element, (FIRST_PLACE + rows[min(i + _AHEAD, count - 1)]) * width)
+        prefetch(ahead)
+        prefetch(shift(ahead, width - 1))
+        for j in range(width):
+            index[i * width + j] = element[(FIRST_PLACE + rows[i]) * width + j]
+
+
+@inline
+def element_weights(
+    corners: int,
+    width: int,
+    element: Pointer,
+    count: int,
+    linear: Pointer,
+    index: Pointer,
+    table: Pointer,
+    channels: int,
     weight: Pointer,
 ) -> None:
-    """Fill index and weight [count, width] from places [count] and the cells' weights [count, corners]."""
-    for i in range(count):
-        rows = shift(element, (FIRST_PLACE + (places[i] >> layout.PLACE_BITS)) * width)
-        for j in range(width):
-            index[i * width + j] = rows[j]
-    columns = stack(BLOCK_ROOM, np.float64)
+    """Fill weight [count, width] from the cells' weights [count, corners], while the table's rows load."""
+    columns, values = stack(BLOCK_ROOM, np.float64), stack(BLOCK, np.float64)
     _by_slot(linear, count, corners, columns)
-    for i in range(count if width == SPLIT_WIDTH else 0):
-        least = min(min(columns[i], columns[BLOCK + i]), columns[2 * BLOCK + i])
-        for slot in range(3):
-            columns[slot * BLOCK + i] -= least
-        columns[3 * BLOCK + i] = 3 * least
-    _values(element, width, columns, count, weight)
+    for j in range(width):
+        _values(shift(element, j), width, columns, count, values)
+        for i in range(count):
+            prefetch(shift(table, index[i * width + j] * channels))
+            weight[i * width + j] = values[i]
 
 
 @inline
@@ -121,7 +144,10 @@ def _shape_rows(
         count, result = min(BLOCK, stop - row), shift(address(out), row * out.shape[1])
         _by_slot(shift(pointer_to(operands[0], out.dtype), row * slots), count, slots, first)
         if order == 0:
-            _values(element, width, first, count, result)
+            for j in range(width):
+                _values(shift(element, j), width, first, count, sums)
+                for i in range(count):
+                    result[i * width + j] = sums[i]
             continue
         _by_slot(shift(pointer_to(operands[1], out.dtype), row * slots), count, slots, second)
         _by_slot(shift(pointer_to(operands[2], out.dtype), row * slots), count, slots, third)
@@ -158,7 +184,7 @@ def shapes(element: Operand, weight: Operand, directions: list[Operand], rows: O
 
     With rows [q, k], it is the gradient [q, s] of their product with that, which counts as one direction.
     """
-    (count, slots), width = weight.shape, element.shape[1]
+    (count, slots), width = weight.shape, element.shape[-1]
     order = len(directions) + (rows is not None)
     operands = tuple(
         map(location, ([weight] * (rows is not None) + directions + [weight] * FACTORS)[:FACTORS])

@@ -44,11 +44,10 @@ PLACE_BITS = MAX_DIM
 NEAREST, ZERO, NAN, RAISE, LINEAR = range(5)  # the kernels treat RAISE as NAN
 WITH_FACES = NEAREST, LINEAR  # the rules that search the boundary
 
-# The rows of an element's table (element.py), and the width of that of a split triangle.
+# The rows of an element's table (element.py).
 FACTORS = 3
 SLOTS, SCALES, OFFSETS, DIVISOR = range(0, 4 * FACTORS, FACTORS)
-FIRST_PLACE = DIVISOR + 2
-SPLIT_WIDTH = 19  # no Lagrange element has as many functions
+FIRST_PLACE = 15  # a multiple of three, with room before it for a split triangle's three rows of -1
 MAX_WIDTH = 84  # cubics in six dimensions
 
 # Infinite queries count as this far away.

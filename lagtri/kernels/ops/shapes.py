@@ -5,7 +5,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..locator.layout import FACTORS, FIRST_PLACE, PLACE_BITS, SPLIT_WIDTH
+from ..locator.layout import FACTORS, FIRST_PLACE, PLACE_BITS
 from .batching import member_shape, refuse_batched_mesh, stacked
 from .blend import Dims, save
 from .devices import run
@@ -14,10 +14,14 @@ from .register import define
 
 def element_pairs(element: Tensor, place: Tensor, weight: Tensor) -> tuple[Tensor, Tensor]:
     """Index and weight [q, k] of an element, from places [q] and the cells' weights [q, d + 1]."""
-    if element.shape[1] == SPLIT_WIDTH:
-        least = weight.min(dim=1, keepdim=True).values
-        weight = torch.cat([weight - least, 3 * least], dim=1)
-    return element.index_select(0, (place >> PLACE_BITS) + FIRST_PLACE), _along(element, weight, [], None)
+    rows = place >> PLACE_BITS
+    if element.ndim == 3:
+        piece = weight.argmin(dim=1, keepdim=True)
+        others, least = weight.gather(1, (piece + torch.arange(1, 4, device=place.device)) % 3).split(
+            2, dim=1
+        )
+        weight, rows = torch.cat([others - least, 3 * least], dim=1), 3 * rows + piece[:, 0]
+    return element.flatten(0, -2).index_select(0, rows + FIRST_PLACE), _along(element, weight, [], None)
 
 
 def _along(element: Tensor, weight: Tensor, directions: list, rows: Tensor | None) -> Any:
@@ -67,7 +71,7 @@ def _run(element: Tensor, weight: Tensor, *rest: Tensor | None) -> Tensor:
 
 
 def _fake(element: Tensor, weight: Tensor, *rest: Tensor | None) -> Tensor:
-    return weight.new_empty((weight.shape[0], (element if rest[-1] is None else weight).shape[1]))
+    return weight.new_empty((weight.shape[0], (element if rest[-1] is None else weight).shape[-1]))
 
 
 def _batched(info: Any, dims: Dims, element: Tensor, *operands: Tensor | None) -> tuple[Tensor, int]:

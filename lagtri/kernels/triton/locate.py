@@ -205,7 +205,7 @@ def _locate_part(
     else:
         place, nodes, linear = _room(x, rows, dim + 1, table)
         place = kept[0] if kept else place
-        _, index, weight = kept or _room(x, rows * keep, element.shape[1], table)
+        _, index, weight = kept or _room(x, rows * keep, element.shape[-1], table)
         _search(locator, x, rule, (table, out, place, nodes, linear), True, 0)
         element_pairs(element, place, linear, (table, out, index, weight), keep, channels * is_fused)
     if channels and not is_fused:
@@ -226,7 +226,7 @@ def locate(
     locator: Tensor, x: Tensor, rule: int, table: Tensor | None, element: Tensor | None = None
 ) -> tuple[Tensor, ...]:
     table = x.new_empty((0, 0)) if table is None else table
-    kept = _room(x, len(x), x.shape[1] + 1 if element is None else element.shape[1], table)
+    kept = _room(x, len(x), x.shape[1] + 1 if element is None else element.shape[-1], table)
     return _locate_all(locator, x, rule, table, element, *kept), *kept[::-1]
 
 

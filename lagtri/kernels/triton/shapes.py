@@ -13,12 +13,10 @@ from torch import Tensor
 from ..locator import layout
 from .blend import widen
 from .launch import launch, program_rows
-from .records import PLACE_BITS
+from .records import PLACE_BITS, pick
 
 _SLOTS, _SCALES, _OFFSETS = map(tl.constexpr, (layout.SLOTS, layout.SCALES, layout.OFFSETS))
-_DIVISOR, _FIRST_PLACE, _SPLIT_WIDTH = map(
-    tl.constexpr, (layout.DIVISOR, layout.FIRST_PLACE, layout.SPLIT_WIDTH)
-)
+_DIVISOR, _FIRST_PLACE = tl.constexpr(layout.DIVISOR), tl.constexpr(layout.FIRST_PLACE)
 _TILE_ITEMS = 512
 
 
@@ -145,6 +143,7 @@ def element_kernel(
     channels: tl.tensor,
     count: tl.tensor,
     CORNERS: tl.constexpr,
+    IS_SPLIT: tl.constexpr,
     WIDTH: tl.constexpr,
     TILE: tl.constexpr,
     BLOCK: tl.constexpr,
@@ -155,14 +154,15 @@ def element_kernel(
     functions = tl.arange(0, TILE)[None, :]
     present = mask[:, None] & (functions < WIDTH)
     record = tl.load(place + rows[:, None], mask[:, None], other=-1) >> PLACE_BITS
-    nodes = tl.load(element + (record + _FIRST_PLACE) * WIDTH + functions, present, other=-1)
     columns = _read(linear, rows, mask, CORNERS)
-    if WIDTH == _SPLIT_WIDTH:
-        least = tl.minimum(tl.minimum(columns[0], columns[1]), columns[2])
-        split = columns[0] - least, columns[1] - least, columns[2] - least, 3 * least
-        weights = _values(element, split, 4, WIDTH, TILE)
-    else:
-        weights = _values(element, columns, CORNERS, WIDTH, TILE)
+    if IS_SPLIT:
+        a, b, c = columns
+        piece = tl.where((c < a) & (c < b), 2, tl.where(b < a, 1, 0))
+        least = pick(columns, piece, 3)
+        columns = pick((b, c, a), piece, 3) - least, pick((c, a, b), piece, 3) - least, 3 * least
+        record = 3 * record + piece
+    nodes = tl.load(element + (record + _FIRST_PLACE) * WIDTH + functions, present, other=-1)
+    weights = _values(element, columns, CORNERS, WIDTH, TILE)
     if keep:
         tl.store(index + rows[:, None] * WIDTH + functions, nodes, present)
         tl.store(weight + rows[:, None] * WIDTH + functions, weights, present)
@@ -175,7 +175,7 @@ def element_kernel(
 
 
 def _tiling(element: Tensor) -> tuple[int, dict[str, int]]:
-    tile = triton.next_power_of_2(width := element.shape[1])
+    tile = triton.next_power_of_2(width := element.shape[-1])
     return _TILE_ITEMS // tile, {"WIDTH": width, "TILE": tile}
 
 
@@ -185,7 +185,7 @@ def shapes(element: Tensor, weight: Tensor, directions: list[Tensor], rows: Tens
     operands = tuple(
         ([weight] * (rows is not None) + directions + [weight] * layout.FACTORS)[: layout.FACTORS]
     )
-    out = weight.new_empty((count, element.shape[1] if rows is None else slots))
+    out = weight.new_empty((count, element.shape[-1] if rows is None else slots))
     how: dict[str, Any] = {
         "ORDER": order,
         "SCALE": 1 / math.factorial(layout.FACTORS - order),
@@ -201,4 +201,12 @@ def element_pairs(
     """`results` are the table, and room for the blend, index and weight."""
     block, constants = _tiling(element)
     operands = element, place, linear, results, int(keep), channels
-    launch(element_kernel, len(place), block, *operands, CORNERS=linear.shape[1], **constants)
+    launch(
+        element_kernel,
+        len(place),
+        block,
+        *operands,
+        CORNERS=linear.shape[1],
+        IS_SPLIT=element.ndim == 3,
+        **constants,
+    )
