@@ -85,6 +85,8 @@ class Basis:
 
     @cached_property
     def points(self) -> Floats:
+        if self.degree == 1:
+            return self.mesh.points
         # As offsets, so that the nodes on a side along an axis have exactly its coordinate.
         first, *others = (self.mesh.points.take(nodes, axis=0) for nodes in self._numbering.parents.T)
         return frozen(

@@ -14,7 +14,7 @@ from .statistics import occupancy, quality, summary
 if TYPE_CHECKING:
     from .files.faces import from_faces
     from .files.outlines import read_polygon
-    from .files.read import read, read_values
+    from .files.read import read, read_basis, read_values
     from .files.write import write
     from .polygon import from_polygon
     from .solid import SolidMesh, from_solid
@@ -35,6 +35,7 @@ __all__ = [
     "occupancy",
     "quality",
     "read",
+    "read_basis",
     "read_polygon",
     "read_values",
     "refine",
@@ -48,7 +49,7 @@ __getattr__ = on_first_use(
     {
         "files.faces": ["from_faces"],
         "files.outlines": ["read_polygon"],
-        "files.read": ["read", "read_values"],
+        "files.read": ["read", "read_basis", "read_values"],
         "files.write": ["write"],
         "polygon": ["from_polygon"],
         "solid": ["SolidMesh", "from_solid"],

@@ -14,7 +14,6 @@ from .._warn import warn
 from .delaunay import delaunay
 from .duplicates import number_points
 from .mesh import Mesh
-from .surface import boundary_triangles
 
 _USUAL_NODES = (2000, 8000, 32_000, 128_000)
 _MAX_NODES = 1_000_000
@@ -60,7 +59,7 @@ def from_solid(surface: Any, n_nodes: int | None = None) -> SolidMesh:
         used, cells = np.unique(cells, return_inverse=True)
         mesh = SolidMesh(hull.points[used], cells.reshape(-1, 4), enclosed)
         # Cells that bridge a narrow gap add little volume, but they bury its walls.
-        area_error = trimesh.triangles.area(mesh.points[boundary_triangles(mesh)]).sum() / closed.area - 1
+        area_error = trimesh.triangles.area(mesh.points[mesh.boundary]).sum() / closed.area - 1
         if abs(mesh.volume_error) <= _GOOD_ERROR and abs(area_error) <= _GOOD_AREA_ERROR:
             return mesh
     warn(

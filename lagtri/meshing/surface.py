@@ -11,9 +11,14 @@ from .mesh import Mesh, check_mesh
 _OUTWARD = np.array([[1, 2, 3], [0, 3, 2], [0, 1, 3], [0, 2, 1]])  # facets of a positive tetrahedron
 
 
+def is_inverted(mesh: Mesh) -> NDArray[np.bool_]:
+    """Whether each cell [t] has negative orientation."""
+    return mesh._shapes.determinant < 0
+
+
 def positive_cells(mesh: Mesh) -> Ints:
     """The simplices, with two nodes swapped in those of negative orientation."""
-    cells, negative = mesh.simplices.copy(), mesh._shapes.determinant < 0
+    cells, negative = mesh.simplices.copy(), is_inverted(mesh)
     cells[negative, :2] = cells[negative, 1::-1]
     return cells
 
@@ -24,10 +29,6 @@ def outer_faces(mesh: Mesh, kept: NDArray[np.bool_]) -> tuple[Ints, Ints, Ints]:
     cell, slot = np.nonzero(is_open & (kept & ~mesh.is_flat)[:, None])
     faces = mesh.simplices[cell[:, None], _OUTWARD[slot]]
     return cell, slot, np.where(mesh._shapes.determinant[cell, None] < 0, faces[:, ::-1], faces)
-
-
-def boundary_triangles(mesh: Mesh) -> Ints:
-    return outer_faces(mesh, np.ones(mesh.n_cells, bool))[2]
 
 
 def to_trimesh(
@@ -54,5 +55,5 @@ def to_trimesh(
     if mesh.dim == 2:
         vertices, faces = np.column_stack([mesh.points, lift]), positive_cells(mesh)
     else:
-        vertices, faces = mesh.points.copy(), boundary_triangles(mesh)
+        vertices, faces = mesh.points.copy(), mesh.boundary.copy()
     return Trimesh(vertices, faces, vertex_colors=shades, process=False)

@@ -1,6 +1,6 @@
 """Draw basis functions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import cycle
 from typing import Any, Literal
 
@@ -11,11 +11,10 @@ from matplotlib.tri import Triangulation
 lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from .._inputs import Floats, as_count, check_choice
-from ..elements import Field
+from ..elements import Basis, Field, as_basis
 from ..meshing import Mesh
 from ..meshing.extent import bounding_box
-from ..meshing.mesh import check_mesh
-from . import marks
+from . import curved_basis, marks
 from .style import (
     BASIS_MAP,
     MESH_COLOR,
@@ -33,7 +32,7 @@ _MAX_CELLS = 400  # of a larger mesh, only the nodes' surroundings are shown
 
 
 def plot_basis(
-    mesh: Mesh,
+    mesh: Mesh | Basis,
     node: int | Sequence[int],
     *,
     kind: Literal["contour", "surface"] | None = None,
@@ -42,32 +41,27 @@ def plot_basis(
 ) -> Axes:
     """Draw the basis function of a node, or those of several.
 
-    In 1-D they are tents. In 2-D they are contours, or surfaces if `kind` or 3-D Axes ask for that. In more
-    dimensions they are contours in the plane of the first two axes through the first node.
+    In 1-D they are tents, or curves. In 2-D they are contours, or surfaces if `kind` or 3-D Axes ask for
+    that. In more dimensions they are contours in the plane of the first two axes through the first node.
     """
-    check_mesh(mesh)
-    nodes = [as_count(each, "node") for each in np.array(node, object).ravel()]
-    if not nodes or not all(0 <= each < mesh.n_nodes for each in nodes):
-        raise ValueError(f"node must be from 0 to {mesh.n_nodes - 1}, or a list of those, not {node}")
+    basis = as_basis(mesh)
+    mesh, nodes = basis.mesh, [as_count(each, "node") for each in np.array(node, object).ravel()]
+    if not nodes or not all(0 <= each < basis.n_nodes for each in nodes):
+        raise ValueError(f"node must be from 0 to {basis.n_nodes - 1}, or a list of those, not {node}")
     kind = kind or ("surface" if ax is not None and ax.name == "3d" else "contour")
     check_choice(kind, "kind", ("contour", "surface"))
     if kind == "surface" and mesh.dim != 2:
         raise ValueError(f"a surface needs a 2-D mesh, but this one is {mesh.dim}-D")
-    if unused := np.setdiff1d(nodes, mesh.simplices).tolist():
+    if unused := np.setdiff1d(nodes, basis.cells).tolist():
         raise ValueError(f"node {unused[0]} belongs to no cell, so it has no basis function")
-    near = (
-        mesh if mesh.n_cells <= _MAX_CELLS and mesh.dim < 3 else Mesh(mesh.points, surroundings(mesh, nodes))
-    )
+    is_small = mesh.n_cells <= _MAX_CELLS and mesh.dim < 3
+    near = mesh if is_small else Mesh(mesh.points, surroundings(mesh, curved_basis.support(basis, nodes), 1))
     axes, names = axes_for(ax, "3d" if kind == "surface" else None), input_names(None, mesh.dim)[:2]
     name = f"basis function of node {nodes[0]}" if len(nodes) == 1 else "basis functions"
-    if mesh.dim == 1:
-        _draw_tents(axes, near, nodes)
-    elif kind == "surface":
-        _draw_surfaces(axes, near, nodes)
-    else:
-        bands = (_draw_contours if mesh.dim == 2 else _draw_section)(axes, near, nodes)
-        if colorbar:
-            colour_bar(axes, bands, name)
+    draw, draw_curved = _DRAWERS["surface" if kind == "surface" else min(mesh.dim, 3)]
+    bands = draw(axes, near, nodes) if basis.degree == 1 else draw_curved(axes, basis, near, nodes)
+    if colorbar and bands is not None:
+        colour_bar(axes, bands, name, ticks=None if basis.degree == 1 else np.arange(-1, 6) / 5)
     label(axes, [*names, name if mesh.dim == 1 else "value"] if mesh.dim == 1 or kind == "surface" else names)
     return axes
 
@@ -162,3 +156,12 @@ def _draw_surfaces(ax: Any, mesh: Mesh, nodes: list[int]) -> None:
     ax.add_collection3d(Poly3DCollection(np.concatenate(tents), facecolors=np.array(colors), **look))
     frame(ax, np.column_stack([mesh.bounds, [0, 1]]))
     ax.set_box_aspect((1, 1, 0.55), zoom=0.88)
+
+
+# For degree 1 and for the others, by the dimension or the kind.
+_DRAWERS: dict[int | str, tuple[Callable[..., Any], Callable[..., Any]]] = {
+    1: (_draw_tents, curved_basis.draw_curves),
+    2: (_draw_contours, curved_basis.draw_contours),
+    3: (_draw_section, curved_basis.draw_section),
+    "surface": (_draw_surfaces, curved_basis.draw_surface),
+}

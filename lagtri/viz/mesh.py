@@ -13,8 +13,8 @@ lazy from mpl_toolkits.mplot3d.art3d import Poly3DCollection
 
 from .._dates import in_days
 from .._inputs import Floats, as_floats, as_points_in, check_choice
+from ..elements import Basis, as_basis
 from ..meshing import Mesh, quality
-from ..meshing.mesh import check_mesh
 from ..meshing.surface import outer_faces
 from . import marks
 from .function import finite_rows
@@ -30,13 +30,13 @@ from .style import (
     log_scale,
 )
 
-_MAX_NUMBERS = 500
+_MAX_NUMBERS, _MAX_DOTS = 500, 2000
 _MAX_POLYGONS = 10_000  # more cells are drawn as an image
 _MAX_TENTS = 300
 
 
 def plot_mesh(
-    mesh: Mesh,
+    mesh: Mesh | Basis,
     x: ArrayLike | None = None,
     *,
     color: Literal["occupancy", "quality"] | ArrayLike | None = None,
@@ -47,6 +47,7 @@ def plot_mesh(
     """Draw a mesh in 1 to 3 dimensions, over the points x [m, d] if given.
 
     In 1-D it draws the basis functions, whose peaks are the nodes, or with over 300 cells their lengths.
+    In 1-D and 2-D it marks the further nodes of a `Basis` by dots, if there are up to 2,000.
 
     Args:
         color: what colours the cells, in place of drawing the points: their "occupancy" by x, their
@@ -54,11 +55,12 @@ def plot_mesh(
         numbers: write each node's number, for up to 500 nodes.
         cut: in 3-D, take away the corner that faces the viewer, to show the cells inside.
     """
-    check_mesh(mesh)
+    basis = as_basis(mesh)
+    mesh = basis.mesh
     if mesh.dim > 3:
         raise ValueError(f"plot_mesh draws 1 to 3 dimensions, but the mesh has {mesh.dim}")
-    if numbers and mesh.n_nodes > _MAX_NUMBERS:
-        raise ValueError(f"numbers=True has room for {_MAX_NUMBERS} nodes, but the mesh has {mesh.n_nodes:,}")
+    if numbers and basis.n_nodes > _MAX_NUMBERS:
+        raise ValueError(f"numbers=True has room for {_MAX_NUMBERS} nodes, but there are {basis.n_nodes:,}")
     x, times = in_days(x)
     given = None if x is None else np.atleast_2d(as_floats(x, "x").T).T
     points = None if given is None else as_points_in(mesh.dim, given[finite_rows(given)])
@@ -67,12 +69,18 @@ def plot_mesh(
     dotted = points if shades is None else None
 
     if mesh.dim == 1:
-        places = _draw_intervals(axes, mesh, dotted, shades)
+        places = _draw_intervals(axes, basis, dotted, shades)
         names.append("basis functions" if mesh.n_cells <= _MAX_TENTS else "length of the cell")
     elif mesh.dim == 2:
         places = _draw_triangles(axes, mesh, dotted, shades)
     else:
         places = _draw_solid(axes, mesh, dotted, shades, cut)
+    if mesh.dim < 3 and 0 < len(further := basis.points[mesh.n_nodes :]) <= _MAX_DOTS:
+        further = (
+            further if mesh.dim == 2 else np.column_stack([further, np.full(len(further), places[0, 1])])
+        )
+        axes.plot(*further.T, "o", color=MESH_COLOR, markersize=3 * marks.edge_width(len(further)))
+        places = np.vstack([places, further])
     if shades is not None:
         colour_bar(axes, shades, name, ticks=MaxNLocator(6, integer=name == "points in the cell"))
     for node in np.flatnonzero(~np.isnan(places[:, 0])) if numbers else ():
@@ -110,8 +118,9 @@ def _cell_shades(mesh: Mesh, points: Floats | None, color: Any) -> tuple[ScalarM
     return shades, name
 
 
-def _draw_intervals(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> Floats:
+def _draw_intervals(ax: Any, basis: Basis, points: Floats | None, shades: Any) -> Floats:
     """Returns where the nodes' numbers go, as do the next two."""
+    mesh = basis.mesh
     ends, foot = mesh.points[mesh.simplices, 0], ax.get_xaxis_transform()
     if shades is not None:
         boxes = np.stack([ends[:, [0, 1, 1, 0]], np.broadcast_to([0, 0, 1, 1], (len(ends), 4))], axis=2)
@@ -127,9 +136,19 @@ def _draw_intervals(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> 
         log_scale(ax, "y")
         ax.plot(np.sort(ends[order]).ravel(), mesh.volumes[order].repeat(2), color=color, linewidth=0.8)
         return np.column_stack([mesh.points, np.full(mesh.n_nodes, mesh.volumes.max())])
-    ax.plot(*marks.tents(ends), color=color, linewidth=float(np.clip(40 / mesh.n_cells, 0.3, 1)))
-    ax.set_ylim(-0.08, 1.08)
+    line = marks.tents(ends) if basis.degree == 1 else _curves(basis, ends)
+    ax.plot(*line, color=color, linewidth=float(np.clip(40 / mesh.n_cells, 0.3, 1)))
+    ax.set_ylim(np.nanmin(line[1]) - 0.08, np.nanmax(line[1]) + 0.08)
     return np.column_stack([mesh.points, np.ones(mesh.n_nodes)])
+
+
+def _curves(basis: Basis, ends: Floats) -> Floats:
+    """The `broken_line` of the shape functions over the ends [t, 2] of 1-D cells."""
+    shares = np.append(np.linspace(0, 1, 25), np.nan)
+    weights = np.column_stack([1 - shares, shares])
+    return np.array(
+        np.broadcast_arrays((ends @ weights.T)[:, None], basis.element.values(weights).T)
+    ).reshape(2, -1)
 
 
 def _draw_triangles(ax: Any, mesh: Mesh, points: Floats | None, shades: Any) -> Floats:

@@ -30,14 +30,15 @@ _QUADRATIC_EDGES = [(0, 1), (1, 2), (0, 2), (0, 3), (1, 3), (2, 3)]  # in the or
 type Pieces = tuple[Ints, Ints]  # simplices, and the cell that each is a part of
 
 
-def _highest(blocks: list[Block]) -> tuple[int, list[Block]]:
+def highest(blocks: list[Block]) -> tuple[int, list[Block]]:
+    """The highest dimension of any cell, and the blocks that have it."""
     dim = max((_SHAPES[block.shape][0] for block in blocks if len(block.nodes)), default=0)
     return dim, [block for block in blocks if len(block.nodes) and _SHAPES[block.shape][0] == dim]
 
 
 def split_cells(points: Floats, blocks: list[Block]) -> Pieces:
     """All cells of the highest dimension as simplices, in the file's order, on points [n, 3]."""
-    dim, blocks = _highest(blocks)
+    dim, blocks = highest(blocks)
     if dim == 0:
         raise ValueError("it has no cells: is it a cloud of points, or cut short?")
     for shape, nodes, _ in blocks:
@@ -131,18 +132,24 @@ def _cones(apexes: Ints, faces: list[Ints]) -> Pieces:
 
 def straightening(points: Floats, blocks: list[Block]) -> str | None:
     """What `split_cells` loses of cells of higher order, in words."""
-    dim, blocks = _highest(blocks)
+    blocks = highest(blocks)[1]
     names = {
         f"{shape}{nodes.shape[1]}" for shape, nodes, _ in blocks if 0 < _SHAPES[shape][1] < nodes.shape[1]
     }
     if not names:
         return None
     listed = ", ".join(sorted(names))
-    message = f"the cells of higher order ({listed}) are straightened: only their corners are used"
-    if all(f"{shape}{nodes.shape[1]}" in ("triangle6", "tetra10") for shape, nodes, _ in blocks):
-        straight, curved = _volumes(points[np.concatenate([block.nodes for block in blocks])], dim)
-        message += f", which changes the {'area' if dim == 2 else 'volume'} by {straight / curved - 1:+.1%}"
-    return message
+    change = volume_change(points, blocks)
+    return f"the cells of higher order ({listed}) are straightened: only their corners are used{change}"
+
+
+def volume_change(points: Floats, blocks: list[Block]) -> str:
+    """Of straightening quadratic triangles or tetrahedra, as the end of a sentence. Empty for others."""
+    if not all(f"{shape}{nodes.shape[1]}" in ("triangle6", "tetra10") for shape, nodes, _ in blocks):
+        return ""
+    dim = _SHAPES[blocks[0].shape][0]
+    straight, curved = _volumes(points[np.concatenate([block.nodes for block in blocks])], dim)
+    return f", which changes the {'area' if dim == 2 else 'volume'} by {straight / curved - 1:+.1%}"
 
 
 def _volumes(nodes: Floats, dim: int) -> tuple[float, float]:

@@ -26,6 +26,7 @@ class Fields:
     cells: dict[str, np.ndarray] = field(default_factory=dict)
     times: dict[str, Floats] = field(default_factory=dict)
     unread: list[str] = field(default_factory=list)  # in words, the fields that fit neither nodes nor cells
+    extras: list[str] = field(default_factory=list)  # in words, what else a converted file would lack
 
 
 @dataclass
@@ -34,6 +35,7 @@ class Contents:
     blocks: list[Block]
     fields: Fields = field(default_factory=Fields)
     extras: list[str] = field(default_factory=list)  # in words, what else a converted file would lack
+    is_nodal: bool = True  # False if cells of higher order have control points, which their fields miss
 
 
 def by_value(keys: Ints) -> Iterator[tuple[int, Ints]]:

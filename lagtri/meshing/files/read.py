@@ -13,6 +13,7 @@ from ..._inputs import Floats, Ints, as_floats, as_points, check_choice
 from ..._interrupts import stoppable
 from ..._rows import number_rows
 from ..._warn import warn
+from ...elements import Basis
 from ..extent import bounding_box
 from ..mesh import Mesh
 from . import formats
@@ -20,6 +21,7 @@ from .cells import split_cells, straightening
 from .contents import Contents, Fields
 from .errors import naming_faults
 from .gmsh import read_gmsh
+from .higher import basis_of, degree_of
 from .medit import read_medit
 from .npz import read_npz
 from .ply import read_ply
@@ -30,6 +32,7 @@ lazy from .ugrid import read_ugrid
 lazy from .vtk import read_vtk
 
 _FLAT = 1e-6  # an axis this much narrower than the others is constant but for float32's rounding
+_KEEP_DEGREE = ". To keep the values at all their nodes, use read_basis"
 _OWN_READERS = {".msh": read_gmsh, ".mesh": read_medit, ".ply": read_ply, ".obj": read_obj, ".off": read_off}
 
 
@@ -50,29 +53,53 @@ def read(path: FilePath, *, n_nodes: int | None = None) -> Mesh:
     Constant coordinates are dropped, so a planar file gives a 2-D mesh. A closed surface in 3-D is filled by
     `from_solid(surface, n_nodes)`.
     """
-    return read_whole(Path(path), n_nodes, with_fields=False)[0]
+    return read_whole(Path(path), n_nodes, with_fields=False, any_degree=False)[0].mesh
+
+
+def read_basis(path: FilePath) -> tuple[Basis, dict[str, np.ndarray]]:
+    """A file's cells as a `Basis` of their own degree, and its nodal fields by name in that basis' order.
+
+    Quadratic and cubic simplices keep the values at all their nodes. Curved ones are straightened, with a
+    warning. Any other file gives what `read` and `read_values` do, at degree 1.
+    """
+    basis, fields = read_whole(file := Path(path), None, with_fields=True, any_degree=True)
+    return basis, _nodal(file, fields)
 
 
 @stoppable
-def read_whole(file: Path, n_nodes: int | None, with_fields: bool) -> tuple[Mesh, Fields]:
-    """The mesh, and the fields that fit it. All else that the file holds is named in their `unread`."""
+def read_whole(file: Path, n_nodes: int | None, with_fields: bool, any_degree: bool) -> tuple[Basis, Fields]:
+    """The basis, and the fields that fit it. All else that the file holds is named in them."""
     with _reading(file):
         if file.suffix.lower() == formats.ARRAYS:
-            return read_npz(file, with_fields)
+            basis, fields = read_npz(file, with_fields)
+            return (basis, fields) if any_degree else _on_corners(basis, fields)
         contents = _contents(file, with_fields)
         simplices = _simplices(contents)
-        if message := straightening(contents.points, contents.blocks):
-            warn(message)
+        degree = degree_of(contents) if simplices.fills_space else 1
+        if not (any_degree and degree > 1) and (message := straightening(contents.points, contents.blocks)):
+            warn(message + _KEEP_DEGREE * (degree > 1))
         fields = _on_simplices(contents.fields, simplices)
-        fields.unread += contents.extras
+        fields.extras = list(contents.extras)
         if fields.cells and len(np.unique(simplices.sources)) < len(
             next(iter(contents.fields.cells.values()))
         ):
-            fields.unread.append("the cell fields' values on boundary cells and on repeated cells")
+            fields.extras.append("the cell fields' values on boundary cells and on repeated cells")
+        if any_degree and degree > 1:
+            basis, origins = basis_of(contents, degree, simplices.points, simplices.sources)
+            return basis, replace(
+                fields, nodes={name: array[origins] for name, array in fields.nodes.items()}
+            )
         if simplices.fills_space:
-            return Mesh(simplices.points, simplices.cells), fields
+            return Basis(Mesh(simplices.points, simplices.cells)), fields
         lost = [f"{name!r}, which is on the surface only" for name in fields.nodes | fields.cells]
-        return _filled(simplices, n_nodes), Fields(unread=lost + fields.unread)
+        return Basis(_filled(simplices, n_nodes)), Fields(unread=lost + fields.unread, extras=fields.extras)
+
+
+def _on_corners(basis: Basis, fields: Fields) -> tuple[Basis, Fields]:
+    if basis.degree > 1:
+        warn(f"only the corners of the cells of degree {basis.degree} are used{_KEEP_DEGREE}")
+    nodal = {name: array[: basis.mesh.n_nodes] for name, array in fields.nodes.items()}
+    return Basis(basis.mesh), replace(fields, nodes=nodal)
 
 
 @stoppable
@@ -87,7 +114,7 @@ def read_values(path: FilePath, on: Literal["nodes", "cells", "steps"] = "nodes"
     check_choice(on, "on", ("nodes", "cells", "steps"))
     with _reading(file := Path(path)):
         if file.suffix.lower() == formats.ARRAYS:
-            fields = read_npz(file, True)[1]
+            fields = _on_corners(*read_npz(file, True))[1]
         else:
             fields = (contents := _contents(file, True)).fields
             if any(block.shape != "vertex" for block in contents.blocks) or on == "cells":
@@ -96,10 +123,13 @@ def read_values(path: FilePath, on: Literal["nodes", "cells", "steps"] = "nodes"
                     warn(f"the fields of {file} are on its own nodes and cells, which `read` does not keep")
     if on != "nodes":
         return fields.cells if on == "cells" else fields.times
+    return _nodal(file, fields)
+
+
+def _nodal(file: Path, fields: Fields) -> dict[str, np.ndarray]:
     if fields.cells:
-        warn(
-            f'{file} also has the cell fields {", ".join(map(repr, fields.cells))}: read them with on="cells"'
-        )
+        names = ", ".join(map(repr, fields.cells))
+        warn(f'{file} also has the cell fields {names}: read them with read_values(path, on="cells")')
     if fields.unread:
         warn(f"left out of {file}: {'; '.join(fields.unread)}")
     return {name: as_floats(values, name) for name, values in fields.nodes.items()}

@@ -9,7 +9,8 @@ from numpy.typing import ArrayLike
 from ..._files import FilePath, write_atomically
 from ..._inputs import as_array, as_floats
 from ..._interrupts import stoppable
-from ..mesh import Mesh, check_mesh, edge_lengths
+from ...elements import Basis, as_basis
+from ..mesh import Mesh, edge_lengths
 from ..surface import positive_cells, to_trimesh
 from . import formats
 from .contents import Fields
@@ -22,16 +23,19 @@ lazy from .vtk import vtk_bytes
 type Values = ArrayLike | Mapping[str, ArrayLike] | None
 
 
-def write(mesh: Mesh, path: FilePath, values: Values = None, *, cell_values: Values = None) -> None:
+def write(mesh: Mesh | Basis, path: FilePath, values: Values = None, *, cell_values: Values = None) -> None:
     """Write a mesh, atomically, in the format that the path's ending names.
 
     Args:
+        mesh: a mesh; or a `Basis`, whose degree a .vtu, .vtk, .msh or .npz file keeps.
         values: nodal values. A .vtu, .vtk, .msh or .npz file takes [n] or [n, c], or a dict of those by name.
             Further axes become components. A surface file takes [n], as `to_trimesh` does.
         cell_values: the same for the cells, [t] or [t, c]. Surface files take none.
     """
-    check_mesh(mesh)
-    ending = formats.ending_of(Path(path), formats.WRITTEN)
+    basis, ending = as_basis(mesh), formats.ending_of(Path(path), formats.WRITTEN)
+    mesh = basis.mesh
+    if basis.degree > 1 and ending not in formats.WITH_FIELDS:
+        raise ValueError(f"a {ending} file is written with linear cells only: pass basis.mesh, or use .vtu")
     is_one_array = cell_values is None and not isinstance(values, Mapping)
     if mesh.dim > 3 and ending != formats.ARRAYS:
         raise ValueError(f"a {ending} file holds at most 3 dimensions, but the mesh has {mesh.dim}: use .npz")
@@ -40,10 +44,10 @@ def write(mesh: Mesh, path: FilePath, values: Values = None, *, cell_values: Val
             raise ValueError(f"a {ending} file takes one array of nodal values: use .vtu for more")
         write_atomically(path, _surface_bytes(mesh, ending, values))  # type: ignore[arg-type]
         return
-    fields = Fields(_named(values, mesh.n_nodes, "node"), _named(cell_values, mesh.n_cells, "cell"))
+    fields = Fields(_named(values, basis.n_nodes, "node"), _named(cell_values, mesh.n_cells, "cell"))
     if ending not in formats.WITH_FIELDS and fields.nodes | fields.cells:
         raise ValueError(f"a {ending} file is written without values: use .vtu for them")
-    write_atomically(path, _volume_bytes(mesh, ending, fields))
+    write_atomically(path, _volume_bytes(basis, ending, fields))
 
 
 def _named(values: Values, count: int, item: str) -> dict[str, np.ndarray]:
@@ -69,14 +73,13 @@ def _named(values: Values, count: int, item: str) -> dict[str, np.ndarray]:
 
 
 @stoppable
-def _volume_bytes(mesh: Mesh, ending: str, fields: Fields) -> bytes:
+def _volume_bytes(basis: Basis, ending: str, fields: Fields) -> bytes:
     if ending == formats.ARRAYS:
-        return npz_bytes(mesh, fields)
-    cells = positive_cells(mesh)  # as solvers and ParaView expect
-    points = np.pad(mesh.points, ((0, 0), (0, 3 - mesh.dim)))
+        return npz_bytes(basis, fields)
+    points = np.pad(basis.points, ((0, 0), (0, 3 - basis.dim)))
     if ending == ".mesh":
-        return medit_bytes(points, cells)
-    return gmsh_bytes(points, cells, fields) if ending == ".msh" else vtk_bytes(points, cells, fields, ending)
+        return medit_bytes(points, positive_cells(basis.mesh))
+    return gmsh_bytes(points, basis, fields) if ending == ".msh" else vtk_bytes(points, basis, fields, ending)
 
 
 @stoppable

@@ -14,18 +14,6 @@ FORMATS = [(1, 0), (4.0, 0), *itertools.product([2.2, 3, 4.1, 4.2], [0, 1])]
 pytestmark = pytest.mark.filterwarnings("ignore:.*also has the cell fields")
 
 
-@pytest.fixture
-def gmsh():
-    try:
-        import gmsh
-    except OSError as error:
-        pytest.skip(f"Gmsh lacks a system library: {error}")
-    gmsh.initialize(readConfigFiles=False, interruptible=False)
-    gmsh.option.setNumber("General.Terminal", 0)
-    yield gmsh
-    gmsh.finalize()
-
-
 def choose(gmsh, **options):
     for name, value in options.items():
         gmsh.option.setNumber(f"Mesh.{name}", value)

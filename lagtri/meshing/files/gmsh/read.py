@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 
 from ...._inputs import Floats
+from .. import orders
 from ..contents import Block, Contents
 from .elements import TYPES, read_elements
 from .nodes import read_nodes
 from .sections import Section, Tags, sections
 from .views import read_views
 
-_QUADRATIC_TETRA = 11
+_CURVED_TETRAS = {11: (3, 2), 29: (3, 3)}  # whose nodes VTK lists in another order, by Gmsh's type
 
 
 def read_gmsh(file: Path, with_fields: bool) -> Contents:
@@ -66,7 +67,7 @@ def _joined_elements(found: list[Section], nodes: Tags) -> tuple[list[Block], Ta
                 raise ValueError(
                     f"an element has node {part.node_tags[places < 0][0]}, which it does not list"
                 )
-            if part.type == _QUADRATIC_TETRA:  # VTK has the last two the other way round
-                places[:, 8:] = places[:, :7:-1]
+            if element := _CURVED_TETRAS.get(part.type):
+                places = places[:, orders.columns(orders.VTK[element], orders.GMSH[element])]
             blocks.append(Block(TYPES[part.type][0], places, own))
     return blocks, Tags(np.concatenate(tags))

@@ -2,18 +2,21 @@
 
 import numpy as np
 
-from ...._inputs import Floats, Ints
+from ...._inputs import Floats
+from ....elements import Basis
+from .. import orders
 from ..contents import Fields
 
-_SIMPLEX_TYPES = {2: 1, 3: 2, 4: 4}  # by the number of corners
+_SIMPLEX_TYPES = {1: (1, 8, 26), 2: (2, 9, 21), 3: (4, 11, 29)}  # by dimension, for degrees 1 to 3
 
 
-def gmsh_bytes(points: Floats, cells: Ints, fields: Fields) -> bytes:
-    """Of points [n, 3] and simplices."""
+def gmsh_bytes(points: Floats, basis: Basis, fields: Fields) -> bytes:
+    """Of the basis' points [n, 3]."""
+    cells = orders.file_cells(basis, orders.GMSH)
     # Each cell has its tag, a physical group and an entity before its nodes.
     rows = np.ones((len(cells), 3 + cells.shape[1]), "<i4")
     rows[:, 0], rows[:, 1], rows[:, 3:] = np.arange(1, len(cells) + 1), 0, cells + 1
-    header = np.array([_SIMPLEX_TYPES[cells.shape[1]], len(cells), 2], "<i4")
+    header = np.array([_SIMPLEX_TYPES[basis.dim][basis.degree - 1], len(cells), 2], "<i4")
     parts = [
         _section("MeshFormat", "2.2 1 8", np.ones(1, "<i4")),
         _section("Nodes", str(len(points)), _tagged(points)),

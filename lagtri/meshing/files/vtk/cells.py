@@ -25,6 +25,7 @@ _TYPES = {
 }
 _SHAPES = {number: shape for shape, numbers in _TYPES.items() for number in numbers}
 _POLYLINE, _STRIP, _PIXEL, _VOXEL, _POLYHEDRON = 4, 6, 8, 11, 42
+_BEZIER = range(75, 82)
 _COPY_OR_HIDDEN = 1 | 32  # the bits of a ghost cell that another piece owns, and of a blanked one
 
 
@@ -60,6 +61,10 @@ def blocks_of(grid: Any) -> Iterator[Block]:
             raise ValueError(
                 f"it has cells of type {name!r} ({number}), which lagtri cannot split into simplices"
             )
+
+
+def has_control_points(grid: Any) -> bool:
+    return bool(grid.GetNumberOfCells() and np.isin(vtk_to_numpy(grid.GetCellTypes()), _BEZIER).any())
 
 
 def _lists(cell_array: Any) -> tuple[Ints, Ints]:

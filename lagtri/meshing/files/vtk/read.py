@@ -13,7 +13,7 @@ from vtkmodules.vtkFiltersCore import vtkAppendFilter
 
 from ...._inputs import check_cell_count
 from ..contents import Contents, Fields
-from .cells import blocks_of
+from .cells import blocks_of, has_control_points
 from .legacy import legacy_reader
 from .messages import raising_messages
 
@@ -39,6 +39,7 @@ def read_vtk(file: Path, with_fields: bool) -> Contents:
     grid, overall = _as_grid(reader.GetOutput()), reader.GetOutput().GetFieldData()
     points = np.empty((0, 3)) if grid.GetPoints() is None else vtk_to_numpy(grid.GetPoints().GetData())
     contents = Contents(points, list(blocks_of(grid)))
+    contents.is_nodal = not has_control_points(grid)
     contents.extras = [
         f"the field data {overall.GetArrayName(k)!r}" for k in range(overall.GetNumberOfArrays())
     ]
