@@ -70,10 +70,9 @@ def evaluate(
         check_shape(x.shape, mesh.dim)
         out: Any = arrays.interpolate(mesh.locator, element, table, x.reshape(-1, mesh.dim), outside)
     else:
-        from .nn import evaluation, geometry
+        from .nn import evaluation
 
-        evaluation.check_tensor(table, "values")
-        out = evaluation.evaluate(geometry.search_on(mesh, element, outside, table.device, nodes), table, x)
+        out = evaluation.evaluate(evaluation.search_for(table, mesh, element, outside, nodes), table, x)
     shape = x.shape[:-1] + values.shape[1:]
     return out if out.shape == shape else out.reshape(shape)
 
@@ -102,10 +101,9 @@ def _evaluate_batch(mesh: Mesh, element: ElementTable | None, values: Any, x: An
         members += (members >= 0) * (n_nodes * np.arange(size, dtype=np.int32)[:, None])
         return cpu.blend(index, weight, np.ascontiguousarray(table)).reshape(shape)
     from .kernels.ops import batching, blend
-    from .nn import evaluation, geometry
+    from .nn import evaluation
 
-    evaluation.check_tensor(table, "values")
-    found, shares = evaluation.pairs(geometry.search_on(mesh, element, outside, table.device), x, table)
+    found, shares = evaluation.pairs(evaluation.search_for(table, mesh, element, outside), x, table)
     return blend(
         batching.into_stacked(found.unflatten(0, (size, count)), 0, size, n_nodes), shares, table
     ).reshape(shape)

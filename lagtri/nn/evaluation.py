@@ -4,10 +4,19 @@ import torch
 from torch import Tensor
 
 from ..kernels import ops
+from ..kernels.locator.element import ElementTable
 from ..kernels.ops.locate import pairs as located_pairs
-from ..kernels.queries import check_shape
-from .geometry import Search
+from ..kernels.queries import Outside, check_shape
+from ..meshing import Mesh
+from .geometry import Search, search_on
 from .shared import as_rows, check_device, check_tensor
+
+
+def search_for(
+    values: Tensor, mesh: Mesh, element: ElementTable | None, outside: Outside, nodes: Tensor | None = None
+) -> Search:
+    check_tensor(values, "values")
+    return search_on(mesh, element, outside, values.device, nodes)
 
 
 def _query_rows(search: Search, x: Tensor) -> Tensor:

@@ -1,5 +1,6 @@
 """What the operators need of a basis, on a device."""
 
+from functools import cache
 from typing import Any, NamedTuple
 
 import torch
@@ -29,9 +30,17 @@ def _upload(array: NDArray, device: torch.device) -> Tensor:
         return at_static_address(torch.from_numpy(array).to(device))
 
 
+@cache
+def _name_of_copy(rule: int, device: torch.device) -> str:
+    return f"kept_{rule}_{device.type}_{device.index}"
+
+
 @runs_while_compiling
 def _keep(number: int, rule: int, device: torch.device) -> str:
-    return LIVING[number].keep_on(host_of(device), rule, _upload)
+    array, name = LIVING[number], _name_of_copy(rule, device)
+    if name not in vars(array):
+        array.keep(name, array.copy_on(host_of(device), rule, _upload))
+    return name
 
 
 def _kept(array: Resident, rule: int, device: torch.device) -> Tensor:

@@ -20,11 +20,16 @@ _FACTOR_ROOM = FACTORS * BLOCK
 
 
 @inline
+def _copy(source: Pointer, source_step: int, target: Pointer, target_step: int, count: int) -> None:
+    for i in range(count):
+        target[i * target_step] = source[i * source_step]
+
+
+@inline
 def _by_slot(rows: Pointer, count: int, slots: int, columns: Pointer) -> None:
     """Rows [count, slots] as columns [slots, BLOCK]."""
-    for i in range(count):
-        for slot in range(slots):
-            columns[slot * BLOCK + i] = rows[i * slots + slot]
+    for slot in range(slots):
+        _copy(shift(rows, slot), slots, shift(columns, slot * BLOCK), 1, count)
 
 
 @inline
@@ -98,16 +103,29 @@ def element_weights(
 
 
 @inline
-def _factors(
-    element: Pointer, width: int, columns: Pointer, is_point: bool, count: int, out: Pointer
+def _minors(
+    element: Pointer, width: int, one: Pointer, other: Pointer, order: int, count: int, out: Pointer
 ) -> None:
-    """Fill out [3, BLOCK] with a function's factors at a point, or with their rise along a direction."""
-    for m in range(FACTORS):
-        scale, column, offset = _factor(element, width, m, columns)
-        offset *= is_point
-        for i in range(count):
-            # A query without a place has NaN weights, and derivatives of 0.
-            out[m * BLOCK + i] = 0.0 if is_point & (column[i] != column[i]) else scale * column[i] - offset
+    """Fill out [3, BLOCK]: for each factor, the other two on the last two operands, both ways round."""
+    a, one_a, p = _factor(element, width, 0, one)
+    b, one_b, q = _factor(element, width, 1, one)
+    c, one_c, r = _factor(element, width, 2, one)
+    other_a, other_b = _factor(element, width, 0, other)[1], _factor(element, width, 1, other)[1]
+    other_c = _factor(element, width, 2, other)[1]
+    first, second = 1.0 * (order < 2), 1.0 * (order < 3)  # along a direction, a factor has no offset
+    for i in range(count):
+        u, v, w = a * one_a[i] - first * p, b * one_b[i] - first * q, c * one_c[i] - first * r
+        x, y, z = a * other_a[i] - second * p, b * other_b[i] - second * q, c * other_c[i] - second * r
+        out[i], out[BLOCK + i], out[2 * BLOCK + i] = v * z + w * y, w * x + u * z, u * y + v * x
+
+
+@inline
+def _read_operand(rows: Pointer, is_point: bool, count: int, slots: int, columns: Pointer) -> None:
+    """A query without a place has NaN weights, and derivatives of 0."""
+    _by_slot(rows, count, slots, columns)
+    for slot in range(slots if is_point else 0):
+        for i in range(slot * BLOCK, slot * BLOCK + count):
+            columns[i] = columns[i] if columns[i] == columns[i] else 0.0
 
 
 @kernel
@@ -134,49 +152,45 @@ def _shape_rows(
         stack(BLOCK_ROOM, np.float64),
         stack(BLOCK_ROOM, np.float64),
     )
-    a, b, c = (
-        stack(_FACTOR_ROOM, np.float64),
-        stack(_FACTOR_ROOM, np.float64),
-        stack(_FACTOR_ROOM, np.float64),
-    )
-    sums = stack(BLOCK, np.float64)
+    minors, sums = stack(_FACTOR_ROOM, np.float64), stack(BLOCK, np.float64)
     for row in range(start, stop, BLOCK):
         count, result = min(BLOCK, stop - row), shift(address(out), row * out.shape[1])
-        _by_slot(shift(pointer_to(operands[0], out.dtype), row * slots), count, slots, first)
-        if order == 0:
-            for j in range(width):
-                _values(shift(element, j), width, first, count, sums)
-                for i in range(count):
-                    result[i * width + j] = sums[i]
-            continue
-        _by_slot(shift(pointer_to(operands[1], out.dtype), row * slots), count, slots, second)
-        _by_slot(shift(pointer_to(operands[2], out.dtype), row * slots), count, slots, third)
-        for i in range(slots * BLOCK if rows else 0):
-            first[i] = 0
+        if rows:
+            for i in range(slots * BLOCK):
+                first[i] = 0
+        else:
+            _by_slot(shift(pointer_to(operands[0], out.dtype), row * slots), count, slots, first)
+        if order:
+            _read_operand(
+                shift(pointer_to(operands[1], out.dtype), row * slots), order < 2, count, slots, second
+            )
+            _read_operand(
+                shift(pointer_to(operands[2], out.dtype), row * slots), order < 3, count, slots, third
+            )
         for j in range(width):
             function = shift(element, j)
-            _factors(function, width, second, order < 2, count, b)
-            _factors(function, width, third, order < 3, count, c)
-            if rows:
-                for i in range(count):
-                    sums[i] = pointer_to(rows, out.dtype)[(row + i) * width + j]
-            else:
-                _factors(function, width, first, False, count, a)
-                for i in range(count):
-                    sums[i] = 0
             share = scale / function[DIVISOR * width]
-            for m in range(FACTORS):
-                rise, column, _ = _factor(function, width, m, first)
-                target, source = (column, sums) if rows else (sums, shift(a, m * BLOCK))
-                one, other = (m + 1) % FACTORS * BLOCK, (m + 2) % FACTORS * BLOCK
-                rise = share * rise if rows else share
+            if order:
+                _minors(function, width, second, third, order, count, minors)
+            if rows:
+                _copy(shift(pointer_to(rows, out.dtype), row * width + j), width, sums, 1, count)
+                for m in range(FACTORS):
+                    rise, column, _ = _factor(function, width, m, first)
+                    for i in range(count):
+                        column[i] += share * rise * sums[i] * minors[m * BLOCK + i]
+                continue
+            if order:
+                a, along_a, _ = _factor(function, width, 0, first)
+                b, along_b, _ = _factor(function, width, 1, first)
+                c, along_c, _ = _factor(function, width, 2, first)
                 for i in range(count):
-                    target[i] += rise * source[i] * (b[one + i] * c[other + i] + b[other + i] * c[one + i])
-            for i in range(0 if rows else count):
-                result[i * width + j] = sums[i]
-        for i in range(count if rows else 0):
-            for slot in range(slots):
-                result[i * slots + slot] = first[slot * BLOCK + i]
+                    total = a * along_a[i] * minors[i] + b * along_b[i] * minors[BLOCK + i]
+                    sums[i] = share * (total + c * along_c[i] * minors[2 * BLOCK + i])
+            else:
+                _values(function, width, first, count, sums)
+            _copy(sums, 1, shift(result, j), width, count)
+        for slot in range(slots if rows else 0):
+            _copy(shift(first, slot * BLOCK), 1, shift(result, slot), slots, count)
 
 
 def shapes(element: Operand, weight: Operand, directions: list[Operand], rows: Operand | None) -> NDArray:

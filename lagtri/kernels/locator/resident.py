@@ -35,11 +35,6 @@ class Resident:
             copy = self._copies[key] = upload(self.array(rule), device)
         return copy
 
-    def keep_on(self, device: Any, rule: int, upload: Callable[[NDArray, Any], Any]) -> str:
-        """Hold that tensor from now on, in the attribute whose name this returns.
-
-        Compiled code can read an attribute, but cannot look into a cache.
-        """
-        if (name := f"kept_{rule}_{device.type}_{device.index}") not in vars(self):
-            setattr(self, name, self.copy_on(device, rule, upload))
-        return name
+    def keep(self, name: str, copy: Any) -> None:
+        """Hold a copy from now on. Compiled code can read an attribute, but cannot look into a cache."""
+        setattr(self, name, copy)
