@@ -47,6 +47,7 @@ def test_gpu_check_rehearses(tmp_path):
 
 def test_benchmark_agrees_with_its_peers():
     assert "2-D clustered" in run("benchmark.py", "--quick", "--queries", "2000")
+    assert "degree 3" in run("elements.py", "--quick", "--only", "queries")
 
 
 VARIANTS = """

@@ -224,3 +224,23 @@ def test_a_long_mesh_keeps_its_shape_but_a_fit_fills_its_axes():
     mesh = lagtri.meshing.grid([0, 40], [0, 9])
     assert viz.plot_mesh(mesh).get_aspect() == 1
     assert viz.plot_fit((mesh, np.arange(4))).get_aspect() == "auto"
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3])
+def test_a_basis_of_higher_degree_is_drawn_curved(dim):
+    basis = lagtri.Basis(lagtri.meshing.grid(*[[0, 1, 3]] * dim), 2)
+    node = basis.mesh.n_nodes // 2
+    ax = viz.plot_basis(basis, node)
+    if dim == 1:
+        assert_allclose(np.percentile(ax.lines[-1].get_ydata(), [0, 100]), [-1 / 8, 1], atol=1e-5)
+        curve = viz.plot_fit((basis, basis.points**2)).lines[0].get_xydata()
+        assert len(curve) > 100
+        assert_allclose(curve[:, 1], curve[:, 0] ** 2, atol=1e-12)
+    else:
+        assert_allclose([ax.collections[0].zmin, ax.collections[0].zmax], [-1 / 8, 1], atol=0.03)
+    if dim == 2:
+        labels = viz.plot_mesh(basis, numbers=True).texts
+        assert_allclose([text.get_position() for text in labels], basis.points)
+        assert viz.plot_basis(basis, [node, 12], kind="surface").name == "3d"
+        (layer := lagtri.LagSpline(basis.mesh, 1)).weight.data.fill_(2)
+        assert_allclose(viz.plot_fit(layer).images[0].get_array(), 2, atol=1e-5)
