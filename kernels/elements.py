@@ -124,6 +124,7 @@ def one_off(sizes: tuple[int, ...], count: int) -> None:
             x = np.indices([side] * dim).reshape(dim, -1).T.copy() / side
         inputs = points, franke(points), x if dim == 2 else x[:, 0], method
         results = []
+        lagtri.griddata(*inputs)  # compiles
         ours, theirs = (
             best_time(lambda f=f, r=results, i=inputs: r.append(f(*i))) for f in (lagtri.griddata, griddata)
         )
