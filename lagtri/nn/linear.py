@@ -130,8 +130,16 @@ class LagLinear(MeshModule):
 
     def _load_geometry(self, state: dict[str, Any], prefix: str, missing: list[str]) -> None:
         """The fixed nodes come and go with the mesh."""
-        has_mesh = prefix + "mesh_simplices" in state
+        has_mesh, shape = prefix + "mesh_simplices" in state, state.get(prefix + "weight", self.weight).shape
+        found = [tuple(state[prefix + name].shape) if prefix + name in state else None for name in _OF_FIXED]
+        if found not in ([None, None], needed := [tuple(shape[:1]), (*shape[:1], self.out_features)]):
+            raise ValueError(
+                f"{prefix}fixed and {prefix}fixed_values must have shapes {needed[0]} and {needed[1]}, but "
+                f"the state has {found[0]} and {found[1]}"
+            )
         super()._load_geometry(state, prefix, missing)
+        if shape != self.weight.shape:  # torch refuses such a weight, so the layer stays as it is
+            return
         if prefix + "fixed" in state:
             self._make_room_to_fix()
         elif has_mesh:

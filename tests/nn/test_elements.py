@@ -181,3 +181,18 @@ def test_the_smooth_layer_holds_every_quadratic():
     assert_close(hessians[:, 0], form.expand(30, 2, 2))
     with pytest.raises(ValueError, match="1 or 2 dimensions"):
         lagtri.LagSpline(meshes.random_mesh(3), 1)
+
+
+def test_a_state_of_the_wrong_shape_leaves_the_fixed_nodes_alone():
+    layer, x = LAYERS["fixed"](MESH).eval(), queries()
+    before, other = layer(x), LAYERS["fixed"](meshes.random_mesh(2)).state_dict()
+    for state in (
+        lagtri.LagLinear(layer.basis, 3).state_dict(),
+        lagtri.LagLinear(layer.basis, 3).fix([1], 9).state_dict(),
+        other | {"fixed": other["fixed"][:3]},
+        {key: value for key, value in other.items() if key != "fixed_values"},
+    ):
+        with pytest.raises((ValueError, RuntimeError), match=r"size mismatch|must have shapes"):
+            layer.load_state_dict(state, strict=False)
+        assert torch.equal(layer(x), before)
+        assert layer.fixed.nonzero().tolist() == [[0], [5]]
