@@ -2,7 +2,6 @@
 
 from typing import Any, Self
 
-import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from torch import Tensor, nn
@@ -77,22 +76,38 @@ class LagLinear(MeshModule):
                 f"values must be a number, or have shape [{len(numbers)}] or "
                 f"[{len(numbers)}, {self.out_features}] for these nodes, but has {given.shape}"
             )
-        if not np.isfinite(given).all():
-            raise ValueError("values must be finite")
+        table = torch.tensor(
+            given[:, None] if given.ndim == 1 else given, dtype=self.weight.dtype, device="cpu"
+        )
+        if not table.isfinite().all():
+            raise ValueError(f"values must be finite in {table.dtype}")
         if "fixed" not in self._buffers:
             self._make_room_to_fix()
-        rows = torch.tensor(numbers, device=self.weight.device)
-        table = torch.tensor(given[:, None] if given.ndim == 1 else given, dtype=self.weight.dtype).to(
-            rows.device
-        )
-        self.get_buffer("fixed")[rows] = True
-        self.get_buffer("fixed_values")[rows] = self.weight.data[rows] = table
+        fixed = self.get_buffer("fixed")
+        rows, table = torch.tensor(numbers, device=fixed.device), table.to(fixed.device)
+        fixed[rows] = True
+        self.get_buffer("fixed_values")[rows] = table
+        if not self.weight.is_meta:
+            self.weight.data[rows] = table
         return self
 
     def _make_room_to_fix(self) -> None:
+        weight = self.weight
+        device = "cpu" if weight.is_meta else weight.device
         with untraced():
-            self.register_buffer("fixed", self.weight.new_zeros(self.n_nodes, dtype=torch.bool))
-            self.register_buffer("fixed_values", self.weight.new_zeros(self.weight.shape))
+            self.register_buffer("fixed", torch.zeros(self.n_nodes, dtype=torch.bool, device=device))
+            self.register_buffer("fixed_values", torch.zeros(weight.shape, dtype=weight.dtype, device=device))
+
+    def _apply(self, fn: Any, recurse: bool = True) -> Any:
+        """The fixed nodes outlast the meta device and `to_empty`, since no initialisation restores them."""
+        before = {name: self.get_buffer(name) for name in _OF_FIXED if name in self._buffers}
+        super()._apply(fn, recurse)
+        for name, old in before.items():
+            if (new := self.get_buffer(name)).is_meta:
+                self._buffers[name] = old.to(new.dtype)
+            elif new is not old:
+                new.copy_(old)
+        return self
 
     @property
     def values(self) -> Tensor:
@@ -100,7 +115,7 @@ class LagLinear(MeshModule):
         return self._with_fixed(self.weight, slice(None))
 
     def _with_fixed(self, rows: Tensor, nodes: Any) -> Tensor:
-        if (fixed := self._buffers.get("fixed")) is None:
+        if (fixed := self._buffers.get("fixed")) is None or rows.is_meta:
             return rows
         return torch.where(fixed[nodes, None] != 0, self.fixed_values[nodes].to(rows.dtype), rows)  # type: ignore[index]
 

@@ -145,6 +145,8 @@ def test_fixed_nodes_hold_whatever_the_optimiser_does(sparse):
     assert not layer.weight.grad.to_dense()[layer.fixed].any()
     with pytest.raises(ValueError, match=r"have shape \[1\] or \[1, 2\]"):
         layer.fix([3], [1, 2, 3])
+    with pytest.raises(ValueError, match=r"finite in torch\.float16"):
+        layer.half().fix([3], 1e6)
 
 
 @pytest.mark.parametrize("dim", [1, 2])
@@ -196,3 +198,13 @@ def test_a_state_of_the_wrong_shape_leaves_the_fixed_nodes_alone():
             layer.load_state_dict(state, strict=False)
         assert torch.equal(layer(x), before)
         assert layer.fixed.nonzero().tolist() == [[0], [5]]
+
+
+def test_fixed_nodes_outlast_the_meta_device():
+    with torch.device("meta"):
+        lazy = LAYERS["fixed"](MESH)
+    for layer in (lazy, LAYERS["fixed"](MESH).to("meta")):
+        assert layer.values.is_meta
+        layer.to_empty(device="cpu").reset_parameters()
+        assert layer.fixed.nonzero().tolist() == [[0], [5]]
+        assert layer.values[[0, 5]].tolist() == [[1, 1], [2, 2]]
