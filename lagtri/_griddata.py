@@ -140,7 +140,12 @@ def _cubic(
         # The hull has slivers, whose cubics would soar. So the tangent plane at the nearest point goes on.
         out = evaluate(mesh, pieces.table, cubics, queries, "nearest", nodes)
         beyond = queries - low - evaluate(mesh, None, points - low, queries, "nearest", nodes)
-        out = out + (beyond[..., None] * evaluate(mesh, None, slopes, queries, "nearest", nodes)).sum(-2)
+        # A query that is not finite stays out of the product, whose gradients it would make NaN.
+        is_finite = xp.isfinite(beyond).all(-1)[..., None]
+        rises = xp.where(is_finite, beyond, 0)[..., None] * evaluate(
+            mesh, None, slopes, queries, "nearest", nodes
+        )
+        out = xp.where(is_finite, out + rises.sum(-2), np.nan)
     else:
         out = evaluate(mesh, pieces.table, cubics, queries, outside, nodes)
     return (out if xp is np else out.to(nodal.dtype)).reshape((*queries.shape[:-1], *nodal.shape[1:]))

@@ -198,3 +198,11 @@ def test_the_order_of_gridded_rows_does_not_matter(shape, method):
     expected = griddata(points, values, xi, method)
     for order in (rng.permutation(len(points)) for _ in range(3)):
         assert_allclose(griddata(points[order], values[order], xi, method), expected, atol=1e-9)
+
+
+def test_extrapolating_a_cubic_to_a_query_that_is_not_finite_spoils_no_gradient():
+    xi = [[0.5, 0.5], [2, 2], [np.nan, 0.5], [np.inf, 0.5]]
+    inputs = [torch.tensor(np.array(each), requires_grad=True) for each in (PLANE, VALUES, xi)]
+    result = griddata(*inputs, "cubic", "extrapolate")
+    assert result[2:].isnan().all()
+    assert all(each.isfinite().all() for each in torch.autograd.grad(result[:2].sum(), inputs))
