@@ -206,3 +206,8 @@ def test_extrapolating_a_cubic_to_a_query_that_is_not_finite_spoils_no_gradient(
     result = griddata(*inputs, "cubic", "extrapolate")
     assert result[2:].isnan().all()
     assert all(each.isfinite().all() for each in torch.autograd.grad(result[:2].sum(), inputs))
+
+
+def test_the_nearest_value_of_a_query_whose_distance_overflows_is_nan():
+    result = griddata(PLANE, VALUES[:, 0], [PLANE[3], [1e300, 0]], "nearest")
+    assert_allclose(result, [VALUES[3, 0], np.nan])

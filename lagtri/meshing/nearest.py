@@ -15,7 +15,7 @@ from .extent import bounding_box
 def nearest_points(points: Floats, queries: NDArray, rescale: bool) -> Ints:
     """The number [q] of each query's nearest among distinct points [n, d], or -1 if it is not finite.
 
-    Ties fall alike for any order of the points.
+    Ties fall alike for any order of the points. A query whose squared distances overflow gets -1 too.
     """
     order, (low, high) = lexical_order(points), bounding_box(points)
     sites, x = points[order], queries.astype(np.float64, copy=False)
@@ -29,4 +29,5 @@ def nearest_points(points: Floats, queries: NDArray, rescale: bool) -> Ints:
         found = np.searchsorted((sites[:-1, 0] + sites[1:, 0]) / 2, x[:, 0])
     else:
         found = KDTree(sites, balanced_tree=False).query(x, workers=thread_count(64 * len(x)))[1]
+    order = np.append(order, -1)  # the tree answers n if it finds none
     return order[found] if is_whole else np.where(is_finite, order[found], -1)
