@@ -62,6 +62,8 @@ def griddata(
     sites = _coordinates(points, "points")
     values = values if is_tensor(values) else as_array(values)
     _check_rows(values, len(sites))
+    if method != "nearest" and not extrapolates:
+        _check_fill(fill_value, tuple(values.shape[1:]))
     queries = _queries(xi, sites.shape[1] if sites.ndim > 1 else 1, tensor)
     if is_complex := values.is_complex() if is_tensor(values) else np.iscomplexobj(values):
         values = (xp if is_tensor(values) else np).stack([values.real, values.imag], -1)
@@ -165,6 +167,12 @@ def _are_known(table: Any) -> np.ndarray:
 def _check_rows(values: Any, count: int) -> None:
     if values.shape[:1] != (count,):
         raise ValueError(f"there are {count:,} points, but values has shape {tuple(values.shape)}")
+
+
+def _check_fill(fill_value: Any, channels: tuple[int, ...]) -> None:
+    shape = tuple(np.shape(fill_value))
+    if fill_value is None or (math.prod(shape) != 1 and shape != channels[-len(shape) :]):
+        raise ValueError(f'fill_value must be a number or "extrapolate", not {fill_value!r}')
 
 
 def _queries(xi: Any, dim: int, tensor: Any) -> Any:

@@ -211,3 +211,9 @@ def test_extrapolating_a_cubic_to_a_query_that_is_not_finite_spoils_no_gradient(
 def test_the_nearest_value_of_a_query_whose_distance_overflows_is_nan():
     result = griddata(PLANE, VALUES[:, 0], [PLANE[3], [1e300, 0]], "nearest")
     assert_allclose(result, [VALUES[3, 0], np.nan])
+
+
+@pytest.mark.parametrize("fill_value", [None, (0, 1)])
+def test_a_fill_value_that_is_no_number_is_refused(fill_value):
+    with pytest.raises(ValueError, match="fill_value must be a number"):
+        griddata(POINTS[:, 0], VALUES[:, 0], [2, -1], "cubic", fill_value)
