@@ -9,13 +9,11 @@ lazy import numpy as np
 lazy import pandas as pd
 
 from .commands.console import check_outputs, column_names, plain_messages
-lazy from ._dates import in_days
 lazy from ._load import load
-lazy from .commands import fitting, scattered
+lazy from .commands import fitting, scattered, scoring
 lazy from .commands.meshes import mesh_and_report
 lazy from .commands.rows import check_model_path, complete_rows, spelling_of, write_predictions
 lazy from .datasets import paper
-lazy from .regression.holdout import held_out_fifth
 lazy from .tables import Table, table_format
 lazy from .viz.explorer import window
 
@@ -57,18 +55,19 @@ def fit(
 ) -> None:
     """Fit columns of a table from others, and print the error on held-out rows.
 
-    The error is that of a fit to a random 80% of the rows. The saved and drawn model is fitted to all.
+    The error is that of a fit to 80% of the places, or of five such fits for a small table. The error in gaps
+    follows if it is clearly larger. The saved and drawn model is fitted to all rows.
     """
     with plain_messages():
         check_outputs([data], out, plot)
         check_model_path(out)
         groups = [column_names(x, "--x"), column_names(y, "--y"), *[[name] for name in [weights] if name]]
         table = Table(data, [name for group in groups for name in group], spelling_of(decimal, day_first))
-        given, wanted, *rest = complete_rows(table, *groups)
+        given, wanted, *rest = fitting.without_coded_rows(*complete_rows(table, *groups))
         counts = fitting.weight_column(rest[0]) if rest else None
-        held_out = held_out_fifth(in_days(given)[0].to_numpy(), wanted.to_numpy(), seed)
+        trials = scoring.trials_for(given, wanted, seed)
         options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
-        fitting.fit_and_report(given, wanted, counts, held_out, out, plot, **options)
+        fitting.fit_and_report(given, wanted, counts, trials, out, plot, **options)
 
 
 @app.command()
@@ -260,4 +259,6 @@ def demo(
         x, y = (pd.DataFrame(np.concatenate(parts)) for parts in (data[0:4:2], data[1:4:2]))
         x = x.rename(columns=lambda j: f"x{j + 1}")
         y = y.rename(columns=lambda j: f"y{j + 1}" if y.shape[1] > 1 else "y")
-        fitting.fit_and_report(x, y, None, x.index >= len(data.x_train), out, plot, n_nodes=nodes)
+        fitting.fit_and_report(
+            x, y, None, scoring.Trials([x.index >= len(data.x_train)]), out, plot, n_nodes=nodes
+        )

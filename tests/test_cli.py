@@ -71,6 +71,26 @@ def test_copies_of_a_row_are_held_out_together(table):
     assert rmse(run("fit", "copies.csv", "--x", "a,b", "--y", "$y^$")) == pytest.approx(0.1, rel=0.25)
 
 
+def test_readings_at_a_site_are_held_out_together_and_codes_are_no_errors(table):
+    rng, readings = np.random.default_rng(1), pd.concat([table[:100]] * 8)
+    readings["$y^$"] += rng.normal(0, 0.01, 800)
+    readings.iloc[::40, 3] = -999
+    readings.to_csv("sites.csv")
+    result = run("fit", "sites.csv", "--x", "a,b", "--y", "$y^$")
+    assert rmse(result) == pytest.approx(0.1, rel=0.25)
+    assert "780 rows in 5 folds" in result.output
+    assert result.output.count("-999") == 1
+    assert "in gaps" not in result.output
+
+
+def test_the_error_in_gaps_is_shown_where_it_is_larger(table):
+    pd.DataFrame({"t": range(2500), "walk": np.random.default_rng(0).normal(size=2500).cumsum()}).to_csv(
+        "walk.csv"
+    )
+    result = run("fit", "walk.csv", "--x", "t", "--y", "walk")
+    assert float(re.search(r"in gaps.* RMSE ([^,]+)", result.output)[1]) > 2 * rmse(result)
+
+
 def test_predict_goes_by_name_and_keeps_every_row(table):
     run("fit", "data.csv", "--x", "a,b", "--y", "$y^$,c", "--robust", "--out", "model")
     Path("new.tsv").write_text("id\tB\ta\nk\t0.5\t0.2\nl\t\t0.3\nm\t0.1\t0.7\n")

@@ -87,7 +87,7 @@ def test_a_job_within_a_lazy_import(tmp_path):
 
 
 def test_fits_that_overlap_leave_blas_its_threads(monkeypatch):
-    solve, entered, left = fitting._least_squares, [threading.Event() for _ in range(2)], threading.Event()
+    solve, entered, left = fitting._fit, [threading.Event() for _ in range(2)], threading.Event()
 
     def in_turn(*args):
         is_second = entered[0].is_set()
@@ -100,7 +100,7 @@ def test_fits_that_overlap_leave_blas_its_threads(monkeypatch):
 
     x = np.random.default_rng(0).random((50, 1))
     lagtri.LagRegressor().fit(x, x[:, 0])
-    monkeypatch.setattr(fitting, "_least_squares", in_turn)
+    monkeypatch.setattr(fitting, "_fit", in_turn)
     before = counts()
     with ThreadPoolExecutor(2) as pool:
         first = pool.submit(lagtri.LagRegressor().fit, x, x[:, 0])

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.metrics import r2_score, root_mean_squared_error
 
 from .._dates import in_days, with_times
 from ..regression import AdditiveWarning, LagRegressor
+from ..regression.codes import without_codes
 from ..tables import Spelling, Table
 from ..tables.cells import refuse_cells
 from .console import column_names, say
 from .rows import complete_rows
+from .scoring import Trials, error_lines
 lazy from ..viz.report import write_fit_picture
 
 _MAX_GRID_POINTS = 20_000_000
-_SHOWN_TARGETS = 8
 
 
 def explored_rows(path: Path, x: list[str] | None, y: list[str] | None, spelling: Spelling) -> list[Any]:
@@ -45,39 +45,37 @@ def weight_column(column: pd.DataFrame) -> np.ndarray:
     return column.to_numpy()[:, 0]
 
 
+def without_coded_rows(*columns: pd.DataFrame) -> list[pd.DataFrame]:
+    """Of inputs, targets and more. A code in a held-out row would otherwise count as an error of the fit."""
+    kept = without_codes(columns[1].to_numpy(np.float64), np.ones(len(columns[1]))) > 0
+    return [each[kept] for each in columns]
+
+
 def fit_and_report(
     x: pd.DataFrame,
     y: pd.DataFrame,
     weights: Any,
-    held_out: Any,
+    trials: Trials,
     out: Path | None,
     plot: Path | None,
     **options: Any,
 ) -> None:
-    target = y.iloc[:, 0] if y.shape[1] == 1 else y
+    target, lines = y.iloc[:, 0] if y.shape[1] == 1 else y, []
     warnings.simplefilter("ignore", AdditiveWarning)
     model = LagRegressor(**options, verbose=True)
-    train, test = (None if weights is None else weights[rows] for rows in (~held_out, held_out))
-    if weights is not None and not (weights[held_out].any() and weights[~held_out].any()):
-        raise ValueError("too few rows have a positive weight to hold some out")
-    predicted = model.fit(x[~held_out], target[~held_out], train).predict(x[held_out])
-    scores = (
-        measure(target[held_out], predicted, sample_weight=test, multioutput="raw_values")
-        for measure in (root_mean_squared_error, r2_score)
-    )
-    errors = [f"RMSE {rmse:.5g}, R2 {r2:.5f}" for rmse, r2 in zip(*scores, strict=True)]
-    for name, error in list(zip(y, errors, strict=True))[:_SHOWN_TARGETS]:
-        say(f"held-out error of {name} on {len(predicted):,} of {len(x):,} rows: {error}")
+    for line in error_lines(model, x, y, weights, trials):
+        say(line)
+        lines.append(line)
     if out or plot:
         model.fit(x, target, weights).set_params(verbose=False)
-        say(f"fitted all rows on {model.mesh_ or 'a mesh for each column'}")
+        say(f"fitted all rows on {model.basis_ or 'a mesh for each column'}")
     if model.mesh_ is None:
         say(f"{x.shape[1]} inputs: the fit is a sum of one function of each, and leaves out interactions")
     if out:
         model.save(out)
         say(f"wrote {out}")
     if plot:
-        write_fit_picture(plot, model, x, target, f"{y.columns[0]}: held-out {errors[0]}")
+        write_fit_picture(plot, model, x, target, f"{y.columns[0]}: held-out {lines[0].rpartition(': ')[2]}")
         say(f"wrote {plot}")
 
 
@@ -119,7 +117,7 @@ def predictions(
     ]
     if len(beyond):
         rows = f"{len(beyond):,} of {len(x):,} rows, first at {x.index.name} {beyond[0]},"
-        say(f"{rows} lie well outside the fitted range and get the value at its edge")
+        say(f"{rows} lie well outside the fitted range, where the fit is a guess")
     values = np.column_stack(results)
     if on_grid and model.mesh_ is not None:
         # Dates are rounded to the millisecond, which can move the grid's ends out of the box.

@@ -1,6 +1,5 @@
-"""Regression on a mesh by penalised least squares."""
+"""Regression as a sum of Gaussian terms, tabulated on a Lagrange basis."""
 
-from .doubts import AdditiveWarning
-from .estimator import LagRegressor
+from .estimator import AdditiveWarning, LagRegressor
 
 __all__ = ["AdditiveWarning", "LagRegressor"]

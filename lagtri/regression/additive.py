@@ -9,10 +9,11 @@ from .._progress import Report
 from ..meshing import grid
 from ..meshing.multiscale import roomy_box
 from . import spectrum
-from .samples import Fit, Samples, cross_validated
+from .model import Term
+from .sites import Sites
 
 MAX_COLUMNS = 1000
-_KNOTS = 65
+_KNOTS, _KNOT_ROWS = 65, 50_000
 _MODES, _MODES_PER_COLUMN = 1000, 32
 _CHUNK_ITEMS = 2**22
 
@@ -43,20 +44,17 @@ def _at(shapes: Floats, knots: Floats, column: Floats) -> Floats:
     return shapes.take(left, axis=1) + np.diff(shapes).take(left, axis=1) * (position - left)
 
 
-def _equations(
-    samples: Samples, knots: list[Floats], shapes: list[Floats], report: Report
-) -> spectrum.Equations:
+def _equations(sites: Sites, knots: list[Floats], shapes: list[Floats], report: Report) -> spectrum.Equations:
     size = sum(map(len, shapes))
-    gram, moments, step = np.zeros((size, size)), np.zeros((size, samples.y.shape[1])), _CHUNK_ITEMS // size
-    for first in range(0, len(samples.x), step):
-        report(0.8 * first / len(samples.x), "summing the rows")
-        x, y, weights = (array[first : first + step] for array in samples)
+    gram, moments, step = np.zeros((size, size)), np.zeros((size, sites.y.shape[1])), _CHUNK_ITEMS // size
+    relative = sites.weights / sites.weights.mean()
+    for first in range(0, len(sites.x), step):
+        report(0.8 * first / len(sites.x), "summing the rows")
+        x, y, weights = (array[first : first + step] for array in (sites.x, sites.y, relative))
         design = np.vstack(list(map(_at, shapes, knots, x.T, strict=True))) * np.sqrt(weights)
         gram += design @ design.T
         moments += design @ (y * np.sqrt(weights)[:, None])
-    return spectrum.Equations(
-        gram, moments, float(samples.weights @ (samples.y**2).mean(axis=1)), samples.size
-    )
+    return spectrum.Equations(gram, moments, float(relative @ (sites.y**2).mean(axis=1)), len(relative))
 
 
 def _learned(equations: spectrum.Equations, owner: Ints, wave: Ints) -> spectrum.Posterior:
@@ -83,29 +81,24 @@ def _learned(equations: spectrum.Equations, owner: Ints, wave: Ints) -> spectrum
     return apart if apart.cost + price < alike.cost else alike
 
 
-def additive_fit(samples: Samples, report: Report) -> list[Fit]:
-    """One fit for each column. Their sum is the model, and each carries its score and freedom."""
-    some, columns = samples.at_most(50_000, keep_extremes=True), samples.x.shape[1]
-    count = int(np.clip(min(_MODES, len(samples.x)) // columns, 1, _MODES_PER_COLUMN))
-    knots = [_knots(column) for column in some.x.T]
-    shapes = [_shapes(*pair, some.weights, count) for pair in zip(knots, some.x.T, strict=True)]
-    equations = _equations(samples, knots, shapes, report)
+def additive_fit(sites: Sites, report: Report) -> tuple[list[Term], float]:
+    """A term for each column, with spreads for unit noise, and their sum's degrees of freedom."""
+    (rows, columns), extremes = sites.x.shape, [sites.x.argmin(axis=0), sites.x.argmax(axis=0)]
+    some = np.union1d(np.arange(0, rows, rows // _KNOT_ROWS + 1), extremes)
+    count = int(np.clip(min(_MODES, rows) // columns, 1, _MODES_PER_COLUMN))
+    knots = [_knots(column) for column in sites.x[some].T]
+    shapes = [_shapes(*pair, sites.weights[some], count) for pair in zip(knots, sites.x[some].T, strict=True)]
+    equations = _equations(sites, knots, shapes, report)
 
     report(0.8, "choosing the penalties")
     owner = np.arange(columns).repeat([len(shape) for shape in shapes])
     wave = np.concatenate([np.arange(len(shape)) for shape in shapes])
     result = _learned(equations, owner, wave)
 
-    fitted = result.coefficients
-    squares = (
-        equations.squares
-        - ((2 * equations.moments - equations.gram @ fitted) * fitted).sum() / fitted.shape[1]
-    )
-    freedom = result.hat.trace() + 1
-    score = cross_validated(max(squares, 0), freedom, samples.size)
-    fits, root = [], spectrum.error_root(result)
+    terms, root = [], spectrum.error_root(result)
     for column, (ticks, shape) in enumerate(zip(knots, shapes, strict=True)):
-        variances = ((root[:, owner == column] @ shape) ** 2).sum(axis=0) + 1 / (samples.size * columns)
-        values = shape.T @ fitted[owner == column]
-        fits.append(Fit(grid(ticks), values, spectrum.ORDER, freedom, score, partial(np.sqrt, variances)))
-    return fits
+        variances = ((root[:, owner == column] @ shape) ** 2).sum(axis=0) + 1 / (rows * columns)
+        terms.append(
+            Term(grid(ticks), shape.T @ result.coefficients[owner == column], partial(np.sqrt, variances))
+        )
+    return terms, float(result.hat.trace() + 1)

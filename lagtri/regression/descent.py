@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 lazy import torch
 
+from .._inputs import Floats
 from .._progress import Report
-from ..meshing import Mesh
-from .normal import residual_sums
-from .samples import Fit, Samples, cross_validated
+from ..elements import Basis
+from .sites import Sites
 lazy from ..nn import LagLinear
 
 
@@ -20,13 +20,13 @@ class Schedule(NamedTuple):
     seed: int
 
 
-def descend(mesh: Mesh, samples: Samples, schedule: Schedule, report: Report) -> list[Fit]:
-    """The fit after each epoch. The learning rate falls to zero along a cosine."""
+def descend(basis: Basis, sites: Sites, schedule: Schedule, report: Report) -> list[Floats]:
+    """The values [n, c] after each epoch. The learning rate falls to zero along a cosine."""
 
     with torch.random.fork_rng(devices=[]), torch.inference_mode(False), torch.device("cpu"):
-        layer = LagLinear(mesh, samples.y.shape[1], dtype=torch.float64)
+        layer = LagLinear(basis, sites.y.shape[1], dtype=torch.float64)
         torch.nn.init.zeros_(layer.weight)
-        x, y, weights = (torch.tensor(array) for array in samples)
+        x, y, weights = (torch.tensor(array) for array in (sites.x, sites.y, sites.weights))
         weights = (weights / weights.mean())[:, None]
         size = min(schedule.batch_size, len(x))
         if schedule.solver == "adam":
@@ -53,8 +53,5 @@ def descend(mesh: Mesh, samples: Samples, schedule: Schedule, report: Report) ->
             values = layer.weight.detach().numpy().copy()
             if not np.abs(values).max() < 1e12:
                 raise ValueError(f"{schedule.solver} diverged in epoch {epoch + 1}: lower the learning_rate")
-            squares = residual_sums(mesh, samples, values, by_edge=False)[0].sum()
-            fits.append(
-                Fit(mesh, values, 0, mesh.n_nodes, cross_validated(squares, mesh.n_nodes, samples.size), None)
-            )
+            fits.append(values)
     return fits

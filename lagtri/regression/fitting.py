@@ -1,5 +1,6 @@
-"""From checked rows to a model: the targets' scale, the robust loss, and which fit to run."""
+"""From checked rows to a model: which fit to run."""
 
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -7,18 +8,19 @@ import numpy as np
 from .._inputs import MAX_DIM, Floats
 from .._interrupts import stoppable
 from .._progress import Report
+from ..elements import Basis
+from . import constants, spectrum
 from .additive import additive_fit
 from .blas import one_blas_thread
 from .descent import Schedule, descend
-from .model import Model, Stage, Term
-from .noise import huber_band, local_medians, noise_bound
-from .samples import Fit, Samples
-from .search import Outcome, Settings, counted_mesh, search
-
-_ROBUST_PASSES = 10, 30  # on a mesh, and for the additive model
-_MANY_OUTPUTS = 8
-_ROWS_FOR_A_MESH = 500  # in five or six dimensions
-_CLEARLY_BETTER = 0.8
+from .model import Term
+from .noise import Noise, first_noise
+from .posterior import DetailedPosterior
+from .results import Result, joint_result, plain_result, round_stage, stage
+from .scale import Scale, standardised
+from .search import posteriors, smoothed
+from .sites import sites_of, typical_sizes
+from .task import Settings, Task
 
 
 class Plan(NamedTuple):
@@ -29,96 +31,93 @@ class Plan(NamedTuple):
     robust: bool
 
 
-class Result(NamedTuple):
-    model: Model
-    path: list[Stage]
-    order: int
-    freedom: float
+def _joint(task: Task, scale: Scale) -> Result:
+    last, path = None, []
+    for following in posteriors(task):
+        if isinstance(last, DetailedPosterior):
+            path.append(round_stage(last, scale))
+        last = following
+    assert last is not None
+    task.report(0.9, "tabulating the fit")
+    return joint_result(task, last, scale, path)
 
 
-class _Scale(NamedTuple):
-    """y = mean + standard @ axes."""
-
-    mean: Floats  # [c]
-    axes: Floats  # [r, c]
-
-
-def _standardised(samples: Samples) -> tuple[Samples, _Scale]:
-    """Outputs count alike, whatever their units. Many that move together are fitted as a few."""
-    largest = np.abs(samples.y).max(axis=0).clip(1e-300)
-    standard = samples.y / largest
-    mean = samples.weights @ standard / samples.size
-    standard -= mean
-    deviation = np.sqrt(samples.weights @ standard**2 / samples.size)
-    varies = deviation > 1e-14
-    standard *= varies / deviation.clip(1e-14)
-    axes = np.diag(deviation * varies * largest)
-    if len(axes) > _MANY_OUTPUTS and varies.any():
-        variances, directions = np.linalg.eigh(standard.T @ standard)
-        directions = directions[:, variances > 1e-13 * variances[-1]]
-        share = np.sqrt(directions.shape[1] / varies.sum())
-        standard, axes = standard @ directions * share, directions.T @ axes / share
-    return samples._replace(y=standard), _Scale(mean * largest, axes)
-
-
-def _mesh_may_win(fit: Fit, samples: Samples) -> bool:
-    """Whether one can be made, and the nearest row alone tells more than the additive fit."""
-    rows, dim = samples.x.shape
-    return dim <= MAX_DIM and rows >= _ROWS_FOR_A_MESH and fit.score > noise_bound(samples)
-
-
-def _least_squares(given: Samples, plan: Plan, report: Report) -> Result:
-    samples, scale = _standardised(given)
-    fits, path = additive_fit(samples, report) if plan.additive else [], []
-    if not plan.additive or (plan.is_auto and _mesh_may_win(fits[0], samples)):
-        outcome = _descend(samples, plan, report) if plan.schedule else search(samples, plan.settings, report)
-        if not fits or outcome.best.score < _CLEARLY_BETTER * fits[0].score:
-            fits, path, samples = [outcome.best], outcome.path, outcome.samples
-    terms = [Term(fit.mesh, fit.values @ scale.axes + scale.mean / len(fits), fit.spread) for fit in fits]
-    stages = [Stage(fit.mesh, fit.values @ scale.axes + scale.mean, 1 - fit.score) for fit in path]
-
-    model, some = Model(terms, scale.mean), given._replace(weights=samples.weights).at_most(200_000)
-    residuals = some.y - model.predict(some.x)
-    unit = np.abs(residuals).max(axis=0).clip(1e-300)
-    left = max(1 - fits[0].freedom / samples.size, 1 / samples.size)
-    noise = unit * np.sqrt(some.weights @ (residuals / unit) ** 2 / (some.size * left))
-    if fits[0].freedom >= len(samples.x) / 2 and np.isfinite(fits[0].score):  # residuals then say little
-        noise = np.sqrt(fits[0].score) * np.linalg.norm(scale.axes, axis=0)
-    return Result(model._replace(noise=noise), stages, fits[0].order, fits[0].freedom)
-
-
-def _descend(samples: Samples, plan: Plan, report: Report) -> Outcome:
-    assert plan.schedule is not None
-    if plan.settings.by_count:
-        mesh = counted_mesh(samples, plan.settings)
+def _trained(task: Task, scale: Scale, schedule: Schedule, degree: int) -> Result:
+    """The task has the smoothing that finds the mesh, and the outliers if the loss is robust."""
+    if task.settings.by_count and not task.noise.robust:
+        mesh, noise = task.counted_mesh(), task.noise
     else:
-        mesh = search(samples, plan.settings._replace(order=2), report).best.mesh
-    fits = descend(mesh, samples, plan.schedule, report)
-    return Outcome(fits[-1], fits, samples)
+        *_, last = smoothed(task)
+        mesh, noise = last.space.mesh, last.noise
+    basis, sites, path = (
+        Basis(mesh, degree),
+        noise.sites._replace(weights=noise.sites.weights * noise.trust),
+        [],
+    )
+    for values in descend(basis, sites, schedule, task.report):
+        result = plain_result([Term(basis, values, None)], sites, scale, 0, basis.n_nodes)
+        path.append(stage(basis, result.model.terms[0].values, result.r2))
+    return result._replace(path=path)
 
 
-def _huber(samples: Samples, plan: Plan, report: Report) -> Result:
-    """Least squares on targets that are drawn in to a band round the last fit, until that stands still."""
-    x, y, _ = samples
-    # A refined mesh would chase outliers, so it starts from medians. Many columns have no neighbours for
-    # those, so there the band starts wide and narrows no faster than the fit can follow.
-    fitted = _least_squares(samples, plan, report).model.predict(x) if plan.additive else local_medians(x, y)
+def _additive(x: Floats, y: Floats, weights: Floats, report: Report) -> Result:
+    sites = sites_of(x, y, weights, robust=False, binned=False)
+    noise, scale = standardised(first_noise(sites, robust=False, has_tails=False))
+    terms, dof = additive_fit(noise.sites, report)
+    return plain_result(terms, noise.sites, scale, spectrum.ORDER, dof)
+
+
+def _robust_additive(x: Floats, y: Floats, weights: Floats, report: Report) -> Result:
+    """Least squares on targets that are drawn in to a band round the last fit, until that stands still.
+
+    The band starts wide, and narrows no faster than the fit can follow.
+    """
+    fitted = _additive(x, y, weights, report).model.predict(x)
     band = np.abs(y - fitted).max(axis=0)
-    for _ in range(_ROBUST_PASSES[plan.additive]):
-        final = huber_band(y, fitted)
-        narrowed = np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0))
-        band = np.maximum(final, narrowed) if plan.additive else final
-        result = _least_squares(samples._replace(y=y.clip(fitted - band, fitted + band)), plan, report)
+    for _ in range(constants.ROBUST_PASSES):
+        final = constants.OUTLIER_CUTOFFS[1] * typical_sizes(y - fitted)
+        band = np.maximum(final, np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0)))
+        result = _additive(x, y.clip(fitted - band, fitted + band), weights, report)
         before, fitted = fitted, result.model.predict(x)
         if (np.sqrt(((fitted - before) ** 2).mean(axis=0)) <= 0.05 * band).all() and (band == final).all():
             break
-        if not plan.additive:  # where most neighbours are far off too, it is the fit that is wrong
-            shared = local_medians(x, y - fitted)
-            fitted += np.where(np.abs(shared) > band, shared, 0)
     return result
 
 
+def _neighbours_r2(noise: Noise) -> float:
+    """An R² that some fit can reach, from the differences between closest sites."""
+    halves = (np.diff(noise.sites.y[noise.neighbours.closest_pairs], axis=0)[0] ** 2).mean(axis=1) / 2
+    return 1 - float(halves.mean() + constants.SIGNIFICANT * halves.std() / np.sqrt(len(halves)))
+
+
+def _fit(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
+    additive = (
+        (_robust_additive if plan.robust else _additive)(x, y, weights, report) if plan.additive else None
+    )
+    if additive and not (plan.is_auto and x.shape[1] <= MAX_DIM and len(x) >= constants.ROWS_FOR_A_MESH):
+        return additive
+    settings, has_tails = (
+        plan.settings,
+        plan.robust or (plan.settings.smoothing is None and not plan.schedule),
+    )
+    sites = sites_of(x, y, weights, plan.robust, binned=True)
+    noise, scale = standardised(first_noise(sites, plan.robust, has_tails))
+    if additive and (sites.places < 2 or _neighbours_r2(noise) < additive.r2):
+        return additive
+    if plan.schedule:
+        finding = settings._replace(smoothing=constants.DESCENT_SMOOTHING, order=None, degree=None)
+        return _trained(Task(noise, finding, report), scale, plan.schedule, settings.degree or 1)
+    result = _joint(Task(noise, settings, report), scale)
+    return additive if additive and 1 - result.r2 > constants.CLEARLY_BETTER * (1 - additive.r2) else result
+
+
 @stoppable
-def fit_model(samples: Samples, plan: Plan, report: Report) -> Result:
+def fit_model(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
+    """Of rows x [m, d] and y [m, c], with positive weights [m]."""
     with one_blas_thread():
-        return (_huber if plan.robust else _least_squares)(samples, plan, report)
+        result = _fit(x, y, weights, plan, report)
+    least = y.min(axis=0)
+    is_bounded = (least >= 0) & (least <= constants.NEAR_ZERO * (y.mean(axis=0) - least))
+    if not (result.may_have_floor and is_bounded.any()):
+        return result
+    return result._replace(model=replace(result.model, floor=np.where(is_bounded, 0, -np.inf)))

@@ -11,7 +11,7 @@ from .model import Term
 def as_layer(terms: list[Term], dtype: torch.dtype | None) -> LagLinear | HatLinear:
     channels = terms[0].values.shape[1]
     if len(terms) == 1:
-        layer: LagLinear | HatLinear = LagLinear(terms[0].mesh, channels, dtype=dtype)
+        layer: LagLinear | HatLinear = LagLinear(terms[0].basis, channels, dtype=dtype)
         values = terms[0].values
     else:
         # Columns with fewer knots get more, on the same lines.

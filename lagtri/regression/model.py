@@ -1,6 +1,7 @@
-"""A fitted function in the units of the data: one mesh over all columns, or one for each."""
+"""A fitted function in the units of the data: a field over all columns, or a sum of one for each."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
@@ -8,69 +9,166 @@ import numpy as np
 
 from .._inputs import Floats
 from .._interrupts import stoppable
-from ..elements import Field
+from ..elements import Basis, Field
 from ..kernels import arrays
 from ..meshing import Mesh
+from .process import Process, chunks
+from .scale import Scale
+
+_FARTHEST = 1e9  # widths of the mesh. A query beyond counts as there, so that no square overflows
 
 
 class Term(Field):
-    """Values [n, c] on a mesh. `spread` gives their standard error [n] for unit noise, if it is known."""
+    """Values [n, c] on a basis.
 
-    def __init__(self, mesh: Mesh, values: Floats, spread: Callable[[], Floats] | None) -> None:
-        super().__init__(mesh, values)
+    `spread` gives their standard error [n] in the model's unit, if it is known.
+    """
+
+    basis: Basis
+
+    def __init__(self, basis: Basis | Mesh, values: Floats, spread: Callable[[], Floats] | None) -> None:
+        super().__init__(basis, values)
         self._spread = spread
 
     @cached_property
     def spread(self) -> Floats | None:
         return None if self._spread is None else stoppable(self._spread)()
 
+    def with_values(self, values: Floats) -> Term:
+        return Term(self.basis, values, self._spread)
+
+    def nearest(self, x: Floats) -> Floats:
+        """The closest points [q, d] of the mesh."""
+        return Field(self.mesh, self.mesh.points)(x)
+
+    def slopes(self, x: Floats) -> Floats:
+        """[q, d] -> [q, c, d]; above degree 1, NaN beyond the mesh."""
+        if self.basis.degree == 1:
+            return arrays.slopes(self.mesh.locator, self.values, x)
+        cells, weights = self.mesh.locate(x)
+        by_weight = self.basis.element.derivatives(weights) @ self.values[self.basis.cells[cells]]
+        return np.where(cells[:, None, None] < 0, np.nan, by_weight.mT @ self._weight_gradients[cells])
+
+    @cached_property
+    def _weight_gradients(self) -> Floats:
+        return self.mesh.weight_gradients()
+
 
 class Stage(NamedTuple):
     """One fit on the way to the final one."""
 
     mesh: Mesh
-    values: Floats  # [n] or [n, c]
-    r2: float  # on new rows, as cross-validation estimates it
+    values: Floats  # [n] or [n, c], at the mesh's nodes
+    r2: float  # on new rows, as generalised cross-validation estimates it
+    basis: Basis
+    coefficients: Floats  # at the basis' nodes
 
 
-class Model(NamedTuple):
+class Beyond(NamedTuple):
+    """Beyond the mesh the trend and the broad field go on, and the finer terms fade away."""
+
+    broad: Process
+    scale: Scale
+    fading: Floats  # [d, d]: takes an offset to units of the finer terms' range
+    fine_variance: float  # theirs where no site is near
+
+    def _kept(self, x: Floats, nearest: Floats) -> Floats:
+        return np.exp(-np.linalg.norm((x - nearest) @ self.fading, axis=1, keepdims=True))
+
+    def mean(self, x: Floats, nearest: Floats, edge: Floats) -> Floats:
+        """At x [q, d], given the fit [q, c] at the nearest points [q, d] of the mesh."""
+        here, there = (self.scale(self.broad.mean(points)) for points in (x, nearest))
+        return here + self._kept(x, nearest) * (edge - there)
+
+    def spread(self, x: Floats, nearest: Floats, edge: Floats) -> Floats:
+        """The same for the standard error [q, 1]."""
+        here, there = (self.broad.variances(points)[:, None] for points in (x, nearest))
+        kept = self._kept(x, nearest) ** 2
+        return np.sqrt(
+            edge**2 + (here - kept * there - (1 - kept) * edge**2).clip(0) + (1 - kept) * self.fine_variance
+        )
+
+
+@dataclass(frozen=True)
+class Model:
     """The sum of its terms."""
 
     terms: list[Term]
-    noise: Floats  # [c]: the standard deviation that the terms' spreads are relative to
+    noise: Floats  # [c]: the standard deviation of a new row
+    unit: Floats  # [c]: of the terms' spreads
+    residual_dof: float = np.inf  # of the estimate of the noise
+    levels: Floats | None = None  # [n]: factors on `noise` at the nodes
+    beyond: Beyond | None = None  # None keeps the value at the nearest point
+    floor: Floats | None = None  # [c]: 0 or -inf
 
     def _parts(self, x: Floats) -> list[tuple[Term, Floats]]:
         width = self.terms[0].mesh.dim
         return [(term, x[:, i * width : (i + 1) * width]) for i, term in enumerate(self.terms)]
 
+    def _continued(self, field: Field, x: Floats, rule: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
+        values = field(x, "nan")
+        rows = np.flatnonzero(np.isnan(values[:, 0]))
+        if len(rows := rows[~np.isnan(x[rows]).any(axis=1)]):
+            low, high = field.mesh.bounds
+            far = x[rows].clip(low - _FARTHEST * (high - low), high + _FARTHEST * (high - low))
+            values[rows] = rule(far, self.terms[0].nearest(far), field(far))
+        return values
+
+    def held(self, values: Floats) -> Floats:
+        """Values [..., c], none below the floor."""
+        return values if self.floor is None else np.maximum(values, self.floor)
+
     def predict(self, x: Floats) -> Floats:
         """[q, d] -> [q, c]."""
+        if self.beyond:
+            return self.held(self._continued(self.terms[0], x, self.beyond.mean))
         first, *rest = (term(part) for term, part in self._parts(x))
-        return sum(rest, first)
+        return self.held(sum(rest, first))
 
     def standard_error(self, x: Floats) -> Floats:
-        """[q, d] -> [q, c]. Terms count as independent.
-
-        Beyond the mesh, the function may change by its whole range again for each width of the mesh.
-        """
+        """[q, d] -> [q, c]. Terms count as independent."""
         errors = np.zeros((len(x), 1))
         for term, part in self._parts(x):
             if term.spread is None:
                 raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
-            mesh = term.mesh
-            both = Field(mesh, np.column_stack([term.spread, mesh.points]))(part)
+            spread = Field(term.basis, term.spread)
+            if self.beyond:
+                return np.abs(self._continued(spread, x, self.beyond.spread)) * self.unit
+            # With nothing to go by, the function may change by its whole range for each width of the mesh.
             distances = np.linalg.norm(
-                (part - both[:, 1:]) / np.ptp(mesh.bounds, axis=0), axis=1, keepdims=True
+                (part - term.nearest(part)) / np.ptp(term.mesh.bounds, axis=0), axis=1, keepdims=True
             )
             errors = np.hypot(
-                errors, np.hypot(both[:, :1] * self.noise, distances * np.ptp(term.values, axis=0))
+                errors, np.hypot(spread(part) * self.unit, distances * np.ptp(term.values, axis=0))
             )
         return errors
+
+    def noise_at(self, x: Floats) -> Floats:
+        """[q, d] -> [q, c], or [c] if it is even."""
+        if self.levels is None:
+            return self.noise
+        return self.noise * Field(self.terms[0].basis, self.levels)(x).clip(
+            self.levels.min(), self.levels.max()
+        )
 
     def slopes(self, x: Floats) -> Floats:
         """[q, d] -> [q, c, d]."""
         slopes = np.concatenate(
-            [arrays.slopes(term.mesh.locator, term.values, part) for term, part in self._parts(x)], axis=2
+            [
+                np.concatenate([term.slopes(some) for some in chunks(part, 64)])
+                for term, part in self._parts(x)
+            ],
+            axis=2,
         )
+        if self.beyond or self.terms[0].basis.degree > 1:
+            mesh = self.terms[0].mesh
+            rows = np.flatnonzero(
+                np.isnan(slopes[:, 0, 0]) if self.terms[0].basis.degree > 1 else mesh.locate(x)[0] < 0
+            )
+            for axis, step in enumerate(np.diag(1e-6 * np.ptp(mesh.bounds, axis=0))):
+                after, before = x[rows] + step, x[rows] - step
+                slopes[rows, :, axis] = (self.predict(after) - self.predict(before)) / (2 * step[axis])
+        if self.floor is not None:
+            slopes[self.predict(x) == self.floor] = 0
         slopes[np.isnan(x).any(axis=1)] = np.nan
         return slopes

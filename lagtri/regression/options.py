@@ -5,14 +5,14 @@ from typing import Any
 
 import numpy as np
 
-from .._inputs import MAX_DIM, as_count, as_size, check_choice
+from .._inputs import MAX_DIM, Floats, as_count, as_size, check_choice
 from .._warn import warn
 from ..meshing import Mesh, from_polygon
+from . import constants
 from .additive import MAX_COLUMNS
 from .descent import Schedule
 from .fitting import Plan
-from .samples import Samples
-from .search import PILOT_DIMS, Settings
+from .task import Settings
 
 # By dimension. The factors fill in quickly as it grows: at these sizes one solve takes up to a minute.
 MAX_NODES = 1_000_000, 500_000, 30_000, 12_000, 8000, 5000
@@ -41,10 +41,16 @@ def _settings(given: dict[str, Any], dim: int) -> Settings:
         raise ValueError(f'smoothing must be "auto" or a number from 0 to 1e8, not {smoothing!r}')
     if not (_is_auto(order) or (isinstance(order, numbers.Integral) and 1 <= int(order) <= 3)):
         raise ValueError(f'order must be "auto", 1, 2 or 3, not {order!r}')
+    degree = given["degree"]
+    if not (_is_auto(degree) or (isinstance(degree, numbers.Integral) and 1 <= int(degree) <= 3)):
+        raise ValueError(f'degree must be "auto", 1, 2 or 3, not {degree!r}')
+    if degree == 1 and order == 3:
+        raise ValueError("order 3 needs degree 2 or 3: linear cells have no third derivative to penalise")
     return Settings(
         None if n_nodes is None else as_count(n_nodes, "n_nodes"),
         None if _is_auto(smoothing) else float(smoothing),
         None if _is_auto(order) else int(order),
+        None if _is_auto(degree) else int(degree),
         given["refinement"] == "count",
         None if start is None else _start_mesh(start, dim),
     )
@@ -84,25 +90,26 @@ def plan_for(given: dict[str, Any], dim: int) -> Plan:
     shapes_a_mesh = settings != Settings() or schedule is not None
     additive = given["additive"]
     if _is_auto(additive):
-        additive = dim > (MAX_DIM if shapes_a_mesh else PILOT_DIMS)
+        additive = dim > (MAX_DIM if shapes_a_mesh else constants.JOINT_COLUMNS)
     if not additive:
         _check_size(settings, dim)
     elif shapes_a_mesh:
         raise ValueError(
             f"the additive model of X's {dim} columns tunes itself: leave n_nodes, smoothing, order, "
-            "refinement, start and solver at their defaults"
+            "degree, refinement, start and solver at their defaults"
         )
     elif dim > MAX_COLUMNS:
         raise ValueError(f"too many columns: X has {dim:,}, and the limit is {MAX_COLUMNS:,}")
     return Plan(settings, schedule, bool(additive), _is_auto(given["additive"]), given["loss"] == "huber")
 
 
-def rows_inside(samples: Samples, start: Mesh | None) -> Samples:
+def weights_inside(x: Floats, weights: Floats, start: Mesh | None) -> Floats:
+    """The weights [m], with 0 for the rows [m, d] that lie outside the start."""
     if start is None:
-        return samples
-    inside = start.locate(samples.x)[0] >= 0
-    if not inside.any():
+        return weights
+    used, inside = weights > 0, start.locate(x)[0] >= 0
+    if not (used & inside).any():
         raise ValueError(f"no row of X lies in the start, whose bounds are {start.bounds.tolist()}")
-    if not inside.all():
-        warn(f"left out {(~inside).sum():,} of {len(inside):,} rows that lie outside the start")
-    return samples.take(inside)
+    if outside := (used & ~inside).sum():
+        warn(f"left out {outside:,} of {used.sum():,} rows that lie outside the start")
+    return weights * inside

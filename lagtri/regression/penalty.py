@@ -1,146 +1,79 @@
-"""Penalties on the derivatives of a function on a mesh, as sums of squares of small stencils.
+"""The integrals of a function's squared derivatives of orders 0 to 3, on a basis of degree 1 or 2.
 
-Each penalty approximates the integral of the squared derivatives of its order, with lengths in units of
-`scales`. Stencils follow the mesh's edges and facets, so none reaches across a hole.
+Within a cell they are exact or lumped at its corners. The derivatives that a basis lacks show as jumps across
+facets. No form reaches further than a neighbouring cell, so none crosses a hole.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from .._inputs import Floats, Ints
-from .._jit import Axes, kernel
-from ..meshing import Mesh
-from ..meshing.mesh import edge_lengths
+from ..elements import Basis
+from . import constants
+from .cholesky import Squares
+
+ORDERS = 4
 
 
-class Stencils(NamedTuple):
-    rows: csr_array  # [r, n]: the penalty of values v is the sum of squares of rows @ v
-    homes: csr_array  # [r, n]: the nodes that each row is centred on, with weights that sum to 1
+class Penalty(NamedTuple):
+    squares: Squares
+    orders: Ints  # [r]: of the derivative in each row of a block
 
 
-class Geometry(NamedTuple):
-    """A mesh in units of `scales`."""
+def penalties(basis: Basis, points: Floats, highest: int) -> list[Penalty]:
+    """Those within cells and those across facets, up to an order, with the nodes at `points` [n, d]."""
+    mesh, dim, width = basis.mesh, basis.dim, basis.cells.shape[1]
+    sides = points[mesh.simplices[:, 1:]] - points[mesh.simplices[:, :1]]
+    volumes, steps = np.abs(np.linalg.det(sides)) / math.factorial(dim), np.linalg.inv(sides).mT
+    steps = np.concatenate([-steps.sum(axis=1, keepdims=True), steps], axis=1)  # each weight's gradient
+    by_weight = basis.element.derivatives(np.eye(dim + 1)[: 1 if basis.degree == 1 else None])
+    corners = len(by_weight)
+    gradients = steps.mT.reshape(-1, dim + 1) @ by_weight.swapaxes(0, 1).reshape(dim + 1, -1)
+    gradients = gradients.reshape(-1, dim, corners, width)
 
-    mesh: Mesh
-    scales: Floats  # [d]
-    lengths: Floats  # [e]: of the edges
-    sizes: Floats  # [n]: the mean length of each node's edges
-    shares: Floats  # [n]: each node's share of the volume
-    links: csr_array  # [n, n]: 1 for each pair of neighbours
+    inner = [np.broadcast_to(np.eye(width) / width**0.5, (mesh.n_cells, width, width))]
+    inner.append(gradients.reshape(mesh.n_cells, -1, width) / corners**0.5)
+    if basis.degree == 2 and highest >= 2:
+        one, other = np.triu_indices(dim)
+        hessians = np.einsum("tca,tack->tak", steps[:, :, one], gradients[:, other])
+        inner.append(hessians * np.where(one == other, 1, 2**0.5)[:, None])
+    within = _penalty(basis.cells, np.arange(mesh.n_cells)[:, None], volumes, inner, [0, 1, 2])
+    cell, corner = np.nonzero(mesh.neighbors > np.arange(mesh.n_cells)[:, None])
+    if highest < 2 or not len(cell):
+        return [within]
 
-
-def geometry_of(mesh: Mesh, scales: Floats) -> Geometry:
-    lengths, ends = edge_lengths(mesh.points / scales, mesh.edges), mesh.edges.T.ravel()
-    links = csr_array((np.ones(len(ends)), (ends, np.roll(ends, len(lengths)))), shape=(mesh.n_nodes,) * 2)
-    sizes = np.bincount(ends, np.tile(lengths, 2), mesh.n_nodes) / np.diff(links.indptr)
-    volumes = (mesh.volumes / scales.prod()).repeat(mesh.dim + 1) / (mesh.dim + 1)
-    shares = np.bincount(mesh.simplices.ravel(), volumes).astype(np.float64)
-    return Geometry(mesh, scales, lengths, sizes, shares, links)
-
-
-def _rows(nodes: Ints, entries: Floats | float, n_nodes: int) -> csr_array:
-    starts = np.arange(len(nodes) + 1) * nodes.shape[1]
-    data = np.broadcast_to(entries, nodes.shape).flatten()
-    return csr_array((data, nodes.flatten(), starts), shape=(len(nodes), n_nodes))
-
-
-def _edge_volumes(geometry: Geometry) -> Floats:
-    return (geometry.shares / np.diff(geometry.links.indptr))[geometry.mesh.edges].sum(axis=1)
-
-
-def stretching(geometry: Geometry) -> Stencils:
-    """Order 1: the differences along edges. Constants cost nothing."""
-    mesh = geometry.mesh
-    slopes = np.outer(np.sqrt(_edge_volumes(geometry)) / geometry.lengths, [-1, 1])
-    return Stencils(_rows(mesh.edges, slopes, mesh.n_nodes), _rows(mesh.edges, 0.5, mesh.n_nodes))
-
-
-@kernel
-def _fill_jumps(
-    axes: Axes, mesh: tuple, gradients: Floats, volumes: Floats, scales: Floats, nodes: Ints, jumps: Floats
-) -> None:
-    """For each inner facet [f, d + 2]: its nodes, then the two opposite ones, and their parts in the jump."""
-    d, row = len(axes), 0
-    points, simplices, neighbors = mesh
-    for cell in range(len(simplices)):
-        for corner in range(d + 1):
-            other = neighbors[cell, corner]
-            if other < cell:
-                continue
-            far = 0
-            for k in range(d + 1):
-                far = simplices[other, k] if neighbors[other, k] == cell else far
-            # The jump is how far this cell's plane misses the far node, over that node's height.
-            height = 0.0
-            for k in range(d + 1):
-                weight, steepness = 1.0 * (k == 0), 0.0
-                for j in range(d):
-                    weight += gradients[cell, k, j] * (points[far, j] - points[simplices[cell, 0], j])
-                    steepness += gradients[cell, k, j] * gradients[cell, k, j] * scales[j] * scales[j]
-                at = d if k == corner else k - (k > corner)
-                nodes[row, at], jumps[row, at] = simplices[cell, k], -weight
-                height = 1 / np.sqrt(steepness) if k == corner else height
-            far_height = height * volumes[other] / volumes[cell]
-            nodes[row, d + 1], jumps[row, d + 1] = far, 1.0
-            factor = np.sqrt(volumes[cell] + volumes[other]) / ((height + far_height) * far_height)
-            for k in range(d + 2):
-                jumps[row, k] *= factor
-            row += 1
+    pairs = np.column_stack([cell, mesh.neighbors[cell, corner]])
+    heights = 1 / np.linalg.norm(steps[cell, corner], axis=1)
+    normals, areas = steps[cell, corner] * heights[:, None], dim * volumes[cell] / heights
+    apart = (volumes[pairs].sum(axis=1) * dim / (dim + 1) / areas)[:, None, None]  # the cells' centres
+    across = np.einsum("fd,fsdck->fsck", normals, gradients[pairs]) * np.array([1, -1])[:, None, None]
+    if basis.degree == 1:
+        jumps, orders = [across.reshape(len(cell), 1, -1)], [2]
+    else:
+        shared = mesh.simplices[cell[:, None], (corner[:, None] + np.arange(1, dim + 1)) % (dim + 1)]
+        slots = (mesh.simplices[pairs][:, :, None] == shared[:, None, :, None]).argmax(axis=3)
+        kinks = (
+            np.take_along_axis(across, slots[..., None], axis=2).swapaxes(1, 2).reshape(len(cell), dim, -1)
+        )
+        jumps, orders = [kinks * (constants.KINK_COSTS[0] / dim) ** 0.5], [2]
+        if highest == 3:
+            bends = np.einsum("fsc,fsck->fsk", np.einsum("fscd,fd->fsc", steps[pairs], normals), across)
+            jumps += [
+                kinks * ((constants.KINK_COSTS[1] / dim) ** 0.5 / apart),
+                bends.reshape(len(cell), 1, -1),
+            ]
+            orders += [3, 3]
+    nodes = basis.cells[pairs].reshape(len(cell), -1)
+    return [within, _penalty(nodes, pairs, areas / apart[:, 0, 0], jumps, orders)]
 
 
-def bending(geometry: Geometry) -> Stencils:
-    """Order 2: the jumps of the slope across facets. Planes cost nothing."""
-    mesh, scales = geometry[:2]
-    shape = (mesh.neighbors >= 0).sum() // 2, mesh.dim + 2
-    nodes, jumps = np.empty(shape, np.int32), np.empty(shape)
-    axes, parts = tuple(range(mesh.dim)), (mesh.points, mesh.simplices, mesh.neighbors)
-    _fill_jumps(axes, parts, mesh.weight_gradients(), mesh.volumes / scales.prod(), scales, nodes, jumps)
-    return Stencils(_rows(nodes, jumps, mesh.n_nodes), _rows(nodes[:, :-2], 1 / mesh.dim, mesh.n_nodes))
-
-
-def _nearest_on_mesh(geometry: Geometry, count: int) -> Ints:
-    """Each node's `count` nearest [n, count] among those two edges away, filled up with itself."""
-    unit, links = geometry.mesh.points / geometry.scales, geometry.links
-    near = (links @ links + links).tocsr()
-    owners = np.arange(len(unit)).repeat(np.diff(near.indptr))
-    slots = np.arange(near.nnz) - near.indptr[owners]
-    nodes = np.tile(np.arange(len(unit))[:, None], max(count, slots.max() + 1))
-    distances = np.full(nodes.shape, np.inf)
-    nodes[owners, slots] = near.indices
-    squares = ((unit[near.indices] - unit[owners]) ** 2).sum(axis=1)
-    distances[owners, slots] = np.where(near.indices == owners, np.inf, squares)
-    return np.take_along_axis(nodes, distances.round(12).argsort(axis=1, kind="stable")[:, :count], axis=1)
-
-
-def twisting(geometry: Geometry) -> Stencils:
-    """Order 3: along each edge, the rise less the mean of the slopes at its ends. Quadratics cost nothing.
-
-    The slope at a node is that of a quadratic through its neighbours.
-    """
-    mesh, scales = geometry[:2]
-    unit, (one, other) = mesh.points / scales, np.triu_indices(mesh.dim)
-    near = _nearest_on_mesh(geometry, 2 if mesh.dim == 1 else 10 if mesh.dim == 2 else 4 * len(one))
-    offsets = (unit[near] - unit[:, None]) / geometry.sizes[:, None, None]
-    terms = np.concatenate([offsets, offsets[..., one] * offsets[..., other]], axis=2)
-    weighted = terms.mT / ((offsets**2).sum(axis=2)[:, None] ** 3 + 1e-9)
-    ridge = np.diag(np.repeat([1e-14, 1e-10], [mesh.dim, len(one)]))
-    slopes = np.linalg.solve(weighted @ terms + ridge, weighted)[:, : mesh.dim]
-    # Where the neighbours do not fix a quadratic's slope, as in some corners, the node's edges have no row.
-    is_exact = np.abs(slopes @ terms - np.eye(mesh.dim, terms.shape[2])).max(axis=(1, 2)) < 1e-4
-    slopes /= geometry.sizes[:, None, None]
-
-    ends = mesh.edges
-    halves = -0.5 * np.einsum("ed,ekdm->ekm", unit[ends[:, 1]] - unit[ends[:, 0]], slopes[ends])
-    nodes = np.hstack([ends, near[ends].reshape(len(ends), -1)])
-    entries = np.hstack([np.array([-1, 1]) - halves.sum(axis=2), halves.reshape(len(ends), -1)])
-    factors = (
-        np.sqrt(_edge_volumes(geometry)) * is_exact[ends].all(axis=1) / geometry.sizes[ends].mean(axis=1) ** 3
+def _penalty(nodes: Ints, cells: Ints, sizes: Floats, parts: list[Floats], orders: list[int]) -> Penalty:
+    rows = np.concatenate(parts, axis=1)
+    rows *= np.sqrt(sizes)[:, None, None]
+    counts = [part.shape[1] for part in parts]
+    return Penalty(
+        Squares(nodes.astype(np.int64), np.ascontiguousarray(rows), cells),
+        np.repeat(orders[: len(parts)], counts),
     )
-    rows = _rows(nodes, entries * factors[:, None], mesh.n_nodes)
-    rows.sum_duplicates()
-    return Stencils(rows, _rows(ends, 0.5, mesh.n_nodes))
-
-
-BY_ORDER = {1: stretching, 2: bending, 3: twisting}

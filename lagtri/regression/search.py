@@ -1,191 +1,192 @@
-"""Choose the fit: which kind of mesh, how fine, and which penalty."""
+"""Lower the cost, from several ends: the broad field alone, with a stiff detail, and with a loose texture."""
 
-import math
+import itertools
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from operator import attrgetter
 
 import numpy as np
 
-from .._inputs import Floats
-from .._progress import Report
-from ..meshing import Mesh, grid, multiscale
-from ..meshing.extent import axis_scales, data_scales
-from ..meshing.multiscale import bulk_box, roomy_box
-from . import adaptive, smooth
-from .axes import linear_axes, warped_axes
-from .noise import noise_levels
-from .penalised import Problem, Solution
-from .samples import Fit, Samples
-from .survey import is_rough, survey_fit
-
-PILOT_DIMS = 4
-_PILOT_ROWS = 20_000
-_FEW_ROWS = 30  # too few to tell how the noise varies
-# By dimension, from 1 to 6.
-_PILOT_MODES = 80, 240, 300, 300
-_MORE_MODES = 160, 640, 600, 600
-_FIRST_NODES = 33, 81, 125, 81, 32, 64
-_GRID_CELLS_PER_ROW = 2, 4, 8, 14
-_USUAL_NODES = 20_000, 40_000, 8000, 3000, 800, 500
-_ROWS_PER_NODE = 2, 3, 6, 5, 20, 20
-_PATIENCE = 400  # nodes
-_MAX_GRID_CELLS = 10**6
-_MAX_STRETCH = 12  # of the cells along an axis that the target barely follows
+from . import constants
+from .chart import linear_chart
+from .covariance import Covariance
+from .detail import Prior
+from .penalty import ORDERS
+from .posterior import DetailedPosterior, Posterior, SmoothedPosterior, TexturedPosterior
+from .refinement import has_finer_patterns, is_rough, pattern_sizes, refined, wanted_sizes
+from .task import Task
+from .texture import first_texture, learn_texture
 
 
-class Settings(NamedTuple):
-    """None leaves a choice to the data."""
+def _first(task: Task) -> Posterior:
+    """From a smooth field and from a rough one, each of the length that suits best."""
+    if not task.has_fields:
+        return Posterior(task.noise, task.broad(task.usual, 0, steps=10))
+    at, is_exact = task.usual.at, len(task.x) <= 2 * constants.FIRST_KNOTS
 
-    n_nodes: int | None = None
-    smoothing: float | None = None
-    order: int | None = None
-    by_count: bool = False  # Algorithm 1 in place of refinement by residuals
-    start: Mesh | None = None
+    def start(log_variances: tuple[float, float], log_rate: float) -> Covariance:
+        parameters = task.usual.parameters.copy()
+        parameters[at.variances], parameters[at.rates] = log_variances, log_rate
+        parameters[at.curves], parameters[at.curve_rates] = log_variances[0] - 2, log_rate
+        return task.usual._replace(parameters=parameters)
 
-
-class Outcome(NamedTuple):
-    best: Fit
-    path: list[Fit]
-    samples: Samples  # with the weights that were used
-
-
-def _node_budget(rows: int, dim: int) -> int:
-    """Fewer rows a node while solving is cheap, and more as it gets costly."""
-    ample = rows / _ROWS_PER_NODE[dim - 1]
-    nodes = ample if ample < 1500 or dim == 1 else 1500 * (ample / 1500) ** (0.8 if dim == 2 else 0.45)
-    return int(np.clip(nodes, 2**dim, _USUAL_NODES[dim - 1]))
+    knots = min(task.places, constants.FIRST_KNOTS * (1 + is_exact))
+    rates = np.linspace(-1, np.log(knots ** (1 / task.dim) / 3), 5)  # up to the knots' spacing
+    starts = [[start((0, -7), rate) for rate in rates], [start((-3, 0), rate) for rate in rates[::2]]]
+    broad = task.broad(start((0, -3), rates[2]), knots, steps=30 if is_exact else 6)
+    return Posterior(task.noise, broad._replace(starts=starts))
 
 
-def search(given: Samples, settings: Settings, report: Report) -> Outcome:
-    """Refine a mesh. If nothing is set, the fits for smooth targets and for rough ones compete with that."""
-    samples, box, pilot = given, np.array(roomy_box(given.x)), None
-    if box.shape[1] <= PILOT_DIMS and not settings.by_count and settings.smoothing is None:
-        report(0.02, "learning the noise")
-        samples, pilot = _learn_noise(given, box)
-    best, path = _adapt(samples, settings, box, pilot, report)
-    if pilot is None or settings != Settings():
-        return Outcome(best, path, samples)
-
-    report(0.8, "trying other meshes")
-    rival = _smooth_rival(samples, pilot, best)
-    if rival is None and is_rough(given, best):
-        rival = survey_fit(given, lambda some: _adapt(some, settings, box, pilot, lambda *_: None)[0])
-        samples = samples if rival is None else given
-    return Outcome(rival or best, [*path, rival._replace(spread=None)] if rival else path, samples)
-
-
-def _adapt(
-    samples: Samples, settings: Settings, box: Floats, pilot: smooth.Pilot | None, report: Report
-) -> tuple[Fit, list[Fit]]:
-    """The fit on a refined mesh, and the fits on the way to it."""
-    rival = pilot.score if pilot is not None and settings == Settings() else np.inf
-    # In 3-D and 4-D each round is costly, and it takes a local feature to overtake the pilot.
-    patience = _PATIENCE if pilot is not None and box.shape[1] > 2 and _has_missed_nothing(pilot) else np.inf
-    path = []
-    for solution in _refine(samples, settings, box, pilot):
-        path.append(solution.fit._replace(spread=None))
-        report(0.1 + 0.5 * solution.fit.mesh.n_nodes / _wanted_nodes(samples, settings), "refining the mesh")
-        if solution.fit.mesh.n_nodes > patience and solution.fit.score > rival:
-            return solution.fit, path
-    report(0.6, "choosing the penalty")
-    best = _tuned(solution, settings, rival).fit
-    return best, [*path[:-1], best._replace(spread=None)]
+def _broad_alone(task: Task) -> Posterior:
+    """Until its knots, its features and the noise model stand still."""
+    last = _first(task)
+    for turn in range(constants.ROUNDS // 2):
+        task.report(0.02 * turn, "learning the broad field")
+        knots, is_exact = task.knots_after(last), last.knots == task.places
+        has_enough = knots <= 1.25 * last.knots
+        if has_enough and not is_exact and last.dof > constants.SATURATED * last.knots:
+            break
+        noise = task.noise_after(last)
+        is_steady = np.log(noise.weights / last.noise.weights).clip(-5, 5).std() < constants.WEIGHTS_SETTLED
+        moved = np.abs(last.covariance.parameters - last.process.features.covariance.parameters)[1:].max()
+        if has_enough and is_steady and (is_exact or moved < 1.5):
+            break
+        last = Posterior(noise, task.broad(last.covariance, knots, steps=8))
+    if last.knots == task.places:  # with the final covariance's own features, the process is exact
+        return Posterior(last.noise, task.broad(last.covariance, last.knots, steps=0))
+    return last
 
 
-def _has_missed_nothing(pilot: smooth.Pilot) -> bool:
-    return not pilot.is_saturated and np.abs(pilot.residuals).max() < 6 * pilot.residuals.std()
-
-
-def _smooth_rival(samples: Samples, pilot: smooth.Pilot, best: Fit) -> Fit | None:
-    dim = samples.x.shape[1]
-    # A refined fit of a few times the pilot's parameters is what more modes would do better, as for a chirp.
-    busy_everywhere = dim < 3 and best.order == 3 and 2.5 < best.freedom / len(pilot.modes) < 8
-    if pilot.is_saturated and (busy_everywhere or _may_win(pilot, best)):
-        some = samples.at_most(_PILOT_ROWS)
-        pilot = smooth.pilot_fit(some, pilot.axes, min(_MORE_MODES[dim - 1], len(some.x) // 2 + 8), pilot)
-    if not _may_win(pilot, best):
-        return None
-    cells = min(_GRID_CELLS_PER_ROW[dim - 1] * max(len(samples.x), 1000), _MAX_GRID_CELLS)
-    fit = smooth.smooth_fit(samples, pilot, cells)
-    return fit if fit.score <= best.score else None
-
-
-def _may_win(pilot: smooth.Pilot, rival: Fit) -> bool:
-    """A pilot on some of the rows can do better on all."""
-    return not pilot.score >= rival.score * (1 + 2 * pilot.result.hat.trace() / len(pilot.residuals))
-
-
-def _learn_noise(samples: Samples, box: Floats) -> tuple[Samples, smooth.Pilot]:
-    """The rows, weighted by their noise if that is uneven, and a pilot on them."""
-    some = samples.at_most(_PILOT_ROWS)
-    modes = min(_PILOT_MODES[box.shape[1] - 1], max(len(some.x) // 2, 8))
-    choices = linear_axes(bulk_box(some.x, box)), warped_axes(some.x, box)
-    pilot = min(
-        (smooth.pilot_fit(some, axes, modes) for axes in choices if axes), key=lambda pilot: pilot.score
+def _is_complete(task: Task, broad: Posterior) -> bool:
+    """Whether the field is smooth and even, has knots to spare and leaves no pattern."""
+    return broad.variance < constants.EXACT or (
+        broad.dof < constants.SATURATED * broad.knots
+        and broad.weights.rough_dof < constants.SMOOTH_SHARE * broad.dof
+        and broad.weights.kurtosis(broad.process.weights) < constants.EVEN_KURTOSIS
+        and not is_rough(broad)
+        and bool(np.isinf(pattern_sizes(broad, linear_chart(task.box, task.extents))).all())
     )
-    levels = noise_levels(some, pilot, samples.x) if len(some.x) > _FEW_ROWS else None
-    if levels is None:
-        return samples, pilot
-    weights = samples.weights / levels**2
-    samples = samples._replace(weights=weights * (samples.size / weights.sum()))
-    return samples, smooth.pilot_fit(samples.at_most(_PILOT_ROWS), pilot.axes, modes, pilot)
 
 
-def _wanted_nodes(samples: Samples, settings: Settings) -> int:
-    given = settings.start.n_nodes if settings.start else 0
-    return settings.n_nodes or given + _node_budget(*samples.x.shape)
-
-
-def counted_mesh(samples: Samples, settings: Settings) -> Mesh:
-    """Algorithm 1."""
-    start: Any = settings.start or "box"
-    return multiscale(samples.x, _wanted_nodes(samples, settings), weights=samples.weights, start=start)
-
-
-def _refine(
-    samples: Samples, settings: Settings, box: Floats, pilot: smooth.Pilot | None
-) -> Iterator[Solution]:
-    n_nodes, dim = _wanted_nodes(samples, settings), box.shape[1]
-    scales, first = data_scales(samples.x, box), min(_FIRST_NODES[dim - 1], n_nodes)
-    if settings.start is not None:
-        scales = axis_scales(settings.start.bounds)
-    if settings.by_count:
-        mesh: Mesh = counted_mesh(samples, settings)
-    elif settings.start is not None:
-        mesh = settings.start
-    elif pilot is None or pilot.axes.spans.max() > 1 or (scales != box[1] - box[0]).any():  # long tails
-        mesh = multiscale(samples.at_most(_PILOT_ROWS, keep_extremes=True).x, first)
-    else:
-        fineness = smooth.roughness(pilot) ** 0.25
-        fineness = (fineness / fineness.max()).clip(1 / _MAX_STRETCH)
-        mesh, scales = _grid_of(box, fineness, first), scales / fineness
-    solution = adaptive.first_solution(
-        Problem(mesh, scales, samples), settings.order or 2, settings.smoothing
+def _with_detail(task: Task, broad: Posterior) -> Iterator[DetailedPosterior]:
+    """Refine and loosen a stiff detail, round by round."""
+    # A local feature need not stretch as the broad field does, so its cells go only half of the way.
+    space, noise = (
+        task.first_space(np.sqrt(task.scales(broad) / task.extents) * task.extents),
+        broad.noise.evened(),
     )
-    yield solution
-    yield from adaptive.refine(solution, n_nodes, settings.n_nodes is not None, settings.smoothing)
+    orders = np.full(ORDERS, -np.inf)
+    for order in range(task.order + 1):
+        orders[order] = constants.STIFF_START[order] + space.balance(order, noise.weights)
+    prior, covariance = Prior(orders, np.zeros(space.mesh.n_nodes)), task.usual.with_noise(broad.variance)
+    knots = constants.DETAIL_KNOTS
+    for turn in range(constants.ROUNDS):
+        task.report(0.1 + 0.5 * turn / constants.ROUNDS, f"refining: {space.basis.n_nodes:,} nodes")
+        yield (
+            last := DetailedPosterior(
+                noise, task.broad(covariance, knots, steps=2 if turn else 4), space, prior
+            )
+        )
+        prior, covariance, mesh = last.better_prior(), last.covariance, space.mesh
+        most = min(task.most_nodes, int(constants.GROWTH[task.dim - 1] * mesh.n_nodes) + 50)
+        if most > mesh.n_nodes and not task.settings.by_count:
+            sizes, has_pattern = wanted_sizes(last, by_dof=True)
+            finer = refined(mesh, space.chart, sizes, most)
+            if finer.n_nodes > (1.02 if has_pattern.any() else constants.LEAST_GROWTH) * mesh.n_nodes:
+                # While the mesh grows, uneven noise or a larger broad field would hide what it is about to
+                # find.
+                noise, knots = task.noise_after(last, with_levels=False), constants.DETAIL_KNOTS
+                space = task.space(finer, space.chart)
+                prior = prior._replace(local=finer.history.transfer(prior.local))  # type: ignore[attr-defined]
+                excess = (space.stiffness(prior, noise.weights) - constants.LOOSE).clip(
+                    0, constants.MOST_LOOSE
+                )
+                prior = prior._replace(local=prior.local - finer.history.transfer(1.0 * has_pattern) * excess)  # type: ignore[attr-defined]
+                continue
+        noise, knots = task.noise_after(last), task.knots_after(last)
 
 
-def _grid_of(box: Floats, fineness: Floats, most: int) -> Mesh:
-    """The finest grid of at most so many nodes, with segments [d] in proportion to `fineness`."""
-    segments = np.ones(len(fineness), np.intp)
-    while True:
-        finer = segments + np.eye(len(segments), dtype=np.intp)[np.argmin(segments / fineness)]
-        if math.prod(finer + 1) > most:
-            return grid(*map(np.linspace, *box, segments + 1, strict=True))
-        segments = finer
+def _with_texture(task: Task, earlier: Posterior) -> TexturedPosterior:
+    """The texture first takes all that a trend leaves.
+
+    The broad field then takes what it cannot, and both adjust.
+    """
+    order, noise = (
+        np.random.default_rng(0).permutation(len(task.x)),
+        earlier.noise if task.noise.robust else task.noise,
+    )
+    texture, covariance, knots = (
+        first_texture(task.x, task.scales(earlier)),
+        task.usual,
+        constants.FIRST_KNOTS,
+    )
+    rest = Posterior(noise, task.broad(covariance, task.dim + 1, steps=0)).residuals
+    for turn in range(2):
+        task.report(0.6 + 0.15 * turn, "learning the texture")
+        texture = learn_texture(texture, task.x[order], rest[order], noise.weights[order])
+        last = TexturedPosterior(noise, task.broad(covariance.with_noise(1), knots, steps=8), texture, order)
+        noise, rest, texture = noise.with_site_scatter(last.variance), last.rest, last.texture
+        covariance, knots = last.covariance, task.knots_after(last)
+    return last
 
 
-def _tuned(solution: Solution, settings: Settings, rival: float) -> Solution:
-    """Settle the stiffness, and try other orders unless they have no hope against a rival's score."""
-    samples = solution.problem.samples
-    if solution.fit.score > rival * (1 + solution.fit.freedom / samples.size):
-        return solution
-    best = adaptive.polished(solution, 0 if settings.smoothing is not None else 4 if settings.by_count else 1)
-    if settings.order is not None or settings.smoothing is not None:
-        return best
-    for order in (3, 1) if samples.x.shape[1] < 4 else (1,):
-        other = adaptive.with_order(best, order)
-        if other.fit.score < best.fit.score:
-            return other
-    return best
+def smoothed(task: Task) -> Iterator[SmoothedPosterior]:
+    """The detail alone, with the given weight for its penalty, on ever finer meshes."""
+    settings, noise, space = task.settings, task.noise, task.first_space(task.extents)
+    smoothing, exactly = max(settings.smoothing or 0, constants.LEAST_SMOOTHING), settings.n_nodes is not None
+    constant = task.broad(task.usual._replace(parameters=np.r_[0, np.full(task.dim, -100.0)]), 0, steps=0)
+    orders, total = np.where(np.arange(ORDERS) == task.order, np.log(smoothing), -np.inf), noise.weights.sum()
+    for turn in itertools.count():
+        mesh = space.mesh
+        anchor = constants.ANCHOR * min(smoothing, 1) * total / mesh.n_nodes
+        last = SmoothedPosterior(
+            noise, constant, space, prior := Prior(orders, space.even_prior(task.order, total), anchor)
+        )
+        for _ in range(3 * noise.robust):
+            last = SmoothedPosterior(
+                noise := noise.with_outliers(last.residuals, last.spared), constant, space, prior
+            )
+        yield last
+        task.report(0.9 * mesh.n_nodes / task.most_nodes, f"refining: {mesh.n_nodes:,} nodes")
+        if settings.by_count or mesh.n_nodes >= task.most_nodes or (turn >= constants.ROUNDS and not exactly):
+            return
+        most = min(task.most_nodes, 2 * mesh.n_nodes + 50)
+        if (
+            finer := refined(mesh, space.chart, wanted_sizes(last, by_dof=exactly)[0], most, exactly)
+        ) is mesh:
+            return
+        space = task.space(finer, space.chart)
+
+
+def _is_spent(task: Task, last: DetailedPosterior, gain: float, best: Posterior, turn: int) -> bool:
+    """Whether more rounds of the detail are of no use, after one that has lowered its cost by `gain`."""
+    has_texture = isinstance(best, TexturedPosterior)
+    if has_texture and last.space.basis.n_nodes > constants.OUTGROWN * len(task.x):
+        return True
+    behind = last.cost - best.cost - max(best.noise.saving - last.noise.saving, 0)
+    is_hopeless = task.has_fields and behind > constants.HOPE * max(gain, 0)
+    is_idle = turn > 2 and (gain < 2 + constants.GAIN * last.dof or last.term_dof["detail"] < last.dof / 4)
+    may_grow = last.space.mesh.n_nodes < task.most_nodes and not (has_texture or task.settings.by_count)
+    return (is_hopeless or is_idle) and not (may_grow and has_finer_patterns(last))
+
+
+def posteriors(task: Task) -> Iterator[Posterior]:
+    """The fits on the way, and then the model."""
+    if task.settings.smoothing is not None:
+        yield from smoothed(task)
+        return
+    best = _broad_alone(task)
+    if not task.has_fields or (task.places >= constants.DETAIL_SITES and not _is_complete(task, best)):
+        before, may_be_rough = np.inf, task.has_fields
+        for turn, last in enumerate(_with_detail(task, best)):
+            yield last
+            gain, before, best = before - last.cost, last.cost, min(best, last, key=attrgetter("cost"))
+            # In the first rounds a front or a peak also leaves neighbours' residuals alike.
+            is_spent = _is_spent(task, last, gain, best, turn)
+            if may_be_rough and (turn >= 2 or is_spent) and is_rough(best):
+                best, may_be_rough = min(best, _with_texture(task, best), key=attrgetter("cost")), False
+                is_spent = _is_spent(task, last, gain, best, turn)
+            if is_spent:
+                break
+    # Outliers were kept from shaping the priors. Those of a skewed target now count again.
+    noise = best.noise.keeping_the_mean(best.residuals)
+    yield best if noise is best.noise else best.reweighted(noise)

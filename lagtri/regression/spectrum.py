@@ -66,14 +66,6 @@ def posterior(equations: Equations, log_variances: Floats) -> Posterior:
     return Posterior(deviations, inverse, deviations[:, None] * standard, hat, surprise, noise, cost)
 
 
-def bounded(equations: Equations, log_variances: Floats, noise: float) -> Floats:
-    """No mode's prior goes beyond the targets' own size.
-
-    Larger modes can cancel on the rows and fit them a little better, but they swing wildly in the gaps.
-    """
-    return log_variances.clip(max=np.log(equations.squares / noise + 1e-300))
-
-
 def error_root(result: Posterior) -> Floats:
     """R [k, k] such that R'R is the covariance of the coefficients' errors, for unit noise.
 

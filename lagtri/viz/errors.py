@@ -106,7 +106,9 @@ def stages_of(model: Any) -> list[Any]:
     return (
         stages
         if isinstance(model, list)
-        else [SimpleNamespace(terms_=[stage[:2]], **names) for stage in stages]
+        else [
+            SimpleNamespace(basis_=stage.basis, coefficients_=stage.coefficients, **names) for stage in stages
+        ]
     )
 
 

@@ -16,6 +16,10 @@ from .style import input_names, name_of
 
 def _fields(model: Any) -> list[Field]:
     """One field, or one for each column of an additive fit."""
+    if getattr(model, "basis_", None) is not None:
+        return [Field(model.basis_, model.coefficients_)]
+    if hasattr(model, "coefficients"):  # a stage of a regressor's path
+        return [Field(model.basis, model.coefficients)]
     if hasattr(model, "terms_"):
         return list(starmap(Field, model.terms_))
     if hasattr(model, "knots") and hasattr(model, "weight"):
@@ -56,6 +60,7 @@ class Function:
         self.mesh = fields[0].mesh if len(fields) == 1 else None
         self.bounds = np.hstack([field.mesh.bounds for field in fields])
         self.dim, self._model, self._output = self.bounds.shape[1], model, output
+        self._floor = np.broadcast_to(getattr(model, "floor_", -np.inf), outputs)[output]
 
         known = list(getattr(model, "feature_names_in_", []))
         self.names = known or input_names(x, self.dim)
@@ -71,7 +76,7 @@ class Function:
     def __call__(self, points: Floats, outside: Outside = "nearest") -> Floats:
         """[q, d] -> [q]."""
         parts = zip(self.terms, np.hsplit(points, len(self.terms)), strict=True)
-        return np.sum([term(part, outside)[:, 0] for term, part in parts], axis=0)
+        return np.maximum(np.sum([term(part, outside)[:, 0] for term, part in parts], axis=0), self._floor)
 
     def standard_error(self, points: Floats) -> Floats | None:
         """[q, d] -> [q], if the model has one."""

@@ -1,3 +1,4 @@
+import re
 import warnings
 
 import numpy as np
@@ -77,10 +78,99 @@ def test_dates_and_numbers_do_not_stand_in_for_each_other():
         LagRegressor().fit(x[["z"]], x["t"])
 
 
-def test_codes_for_missing_values_are_named_but_peaks_are_not():
+@pytest.mark.parametrize("code", [-999, -9999.0, 99999, -32768, 1e20, -999.25])
+@pytest.mark.parametrize("count", [1, 300])
+def test_codes_for_missing_values_are_left_out_and_named(code, count):
     x = np.random.default_rng(0).random((1000, 2))
-    with pytest.warns(UserWarning, match="3 targets, such as -999"):
-        LagRegressor(9).fit(x, np.where(np.arange(1000) < 3, -999, wave(x)))
+    with pytest.warns(
+        UserWarning, match=re.escape(f"left out {count} of 1,000 rows whose target is {code:g}")
+    ):
+        model = LagRegressor(9, 0.1).fit(x, np.where(np.arange(1000) < count, code, wave(x)))
+    assert model.score(x, wave(x)) > 0.9
+
+
+def test_peaks_depths_and_two_levels_are_no_codes():
+    x = np.random.default_rng(0).random((1000, 2))
+    peak = np.exp(-3000 * ((x - 0.5) ** 2).sum(axis=1))
     with warnings.catch_warnings(action="error"):
-        for sharpness in (300, 3000, 30_000):
-            LagRegressor(9).fit(x, np.exp(-sharpness * ((x - 0.5) ** 2).sum(axis=1)))
+        for y in (999 * peak / peak.max(), (-2000 * x[:, 0]).round().clip(-999), 99.0 * (x[:, 0] > 0.5)):
+            assert LagRegressor(9, 0.1).fit(x, y).n_sites_ == 1000
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_readings_at_one_site_are_one_observation(seed):
+    rng = np.random.default_rng(seed)
+    sites, new = rng.random((2, 120, 2))
+    counts = rng.integers(2, 15, 120)
+    x, y = sites.repeat(counts, axis=0), rng.normal(rng.normal(wave(sites), 0.2).repeat(counts), 0.03)
+    model = LagRegressor().fit(x, y)
+    assert np.std(model.predict(new) - wave(new)) < 0.1
+    assert (model.n_sites_, model.site_noise_) == (120, pytest.approx(0.2, rel=0.25))
+    held_out = held_out_fifth(x, y[:, None], seed)
+    assert not set(x[held_out, 0]) & set(x[~held_out, 0])
+
+
+@pytest.mark.parametrize(("rows", "period"), [(700, 7), (1500, 5.3), (3000, 24)])
+def test_fast_cycles_are_found(rows, period):
+    x = np.arange(float(rows))[:, None]
+    truth = np.sin(2 * np.pi * x[:, 0] / period) + x[:, 0] / rows
+    assert np.std(LagRegressor().fit(x, np.random.default_rng(0).normal(truth, 0.1)).predict(x) - truth) < 0.1
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_heavy_tails_and_blunders_do_not_bend_it(seed):
+    rng = np.random.default_rng(seed)
+    x, new = rng.random((2, 1500, 2))
+    y = wave(x) + 0.1 * rng.standard_t(2, 1500)
+    y[0] = 12345
+    model = LagRegressor().fit(x, y)
+    assert np.abs(model.predict(new) - wave(new)).max() < 0.15
+    assert 1 <= model.n_outliers_ < 40
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("rate", [0.04, 1])
+def test_a_skewed_target_keeps_its_mean(rate, seed):
+    rng = np.random.default_rng(seed)
+    x, new = rng.random((2, 6000, 2))
+    y = np.exp(wave(x)) * (rng.random(6000) < rate) / rate * rng.lognormal(-0.32, 0.8, 6000)
+    model, truth = LagRegressor().fit(x, y), np.exp(wave(new))
+    assert model.predict(x).mean() == pytest.approx(y.mean(), rel=0.04)
+    assert np.sqrt(np.mean((model.predict(new) - truth) ** 2)) < 0.75 * truth.std()
+
+
+def test_a_target_that_reaches_zero_is_not_predicted_below_it():
+    x, new = np.random.default_rng(0).random((2, 400, 2))
+    model = LagRegressor().fit(x, wave(x).clip(0.8) - 0.8)
+    assert model.floor_ == 0
+    assert (
+        min(model.predict(3 * new - 1).min(), model.predict_interval(new)[0].min(), model.values_.min()) == 0
+    )
+
+
+@pytest.mark.parametrize("dim", [1, 2, 3, 4])
+def test_a_plane_is_exact_within_the_data_and_beyond(dim):
+    rng = np.random.default_rng(dim)
+    x, new, slopes = rng.random((10 * 3**dim, dim)), rng.uniform(-2, 3, (200, dim)), rng.uniform(1, 2, dim)
+    model = LagRegressor().fit(x, x @ slopes)
+    np.testing.assert_allclose(model.predict(x), x @ slopes, atol=1e-8)
+    np.testing.assert_allclose(model.predict(new), new @ slopes, atol=1e-5)
+
+
+@pytest.mark.parametrize("rough", [False, True])
+def test_beyond_the_data_it_settles_and_its_errors_grow(rough):
+    rng = np.random.default_rng(0)
+    x = np.sort(rng.random((800, 1)), axis=0)
+    y = np.sin(40 * x[:, 0]) + (0.05 * rng.normal(size=800).cumsum() if rough else rng.normal(0, 0.1, 800))
+    mean, std = LagRegressor().fit(x, y).predict(x[-1] + np.r_[0, np.geomspace(1e-6, 1, 40)][:, None], True)
+    assert abs(mean[1] - mean[0]) < 0.01
+    assert np.abs(mean - y.mean()).max() < 1.2 * np.ptp(y)
+    assert np.diff(std).min() > -0.02 * std[0]
+    assert std[-1] > 0.5 * y.std()
+
+
+def test_inputs_that_nearly_agree_keep_their_difference():
+    rng = np.random.default_rng(0)
+    x, new = rng.random((2, 1000, 1)) + rng.normal(0, 0.002, (2, 1000, 2))
+    model = LagRegressor().fit(x, rng.normal(x @ [301, -300], 0.1))
+    assert np.std(model.predict(new) - new @ [301, -300]) < 0.02

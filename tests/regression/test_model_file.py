@@ -29,6 +29,24 @@ def test_round_trip(saved):
     assert list(loaded.feature_names_in_) == ["länge", "b"]
 
 
+@pytest.mark.parametrize("kind", ["uneven noise", "peak", "rough"])
+def test_errors_and_choices_come_back_also_beyond_the_data(kind, tmp_path):
+    rng = np.random.default_rng(0)
+    x, new = np.sort(rng.random((600, 1)), axis=0), rng.uniform(-1, 2, (50, 1))
+    y = {
+        "uneven noise": rng.exponential(x[:, 0]),
+        "peak": rng.normal(np.exp(-3000 * (x[:, 0] - 0.5) ** 2), 0.02),
+        "rough": rng.normal(size=600).cumsum(),
+    }[kind]
+    (model := lagtri.LagRegressor().fit(x, y)).save(tmp_path / "model")
+    loaded = lagtri.load(tmp_path / "model")
+    assert_allclose(loaded.predict_interval(new), model.predict_interval(new), atol=1e-9)
+    for name in ("term_dof_", "length_scales_", "noise_", "floor_", "degree_", "n_sites_"):
+        assert getattr(loaded, name) == getattr(model, name)
+    with pytest.raises(ValueError, match="fitted here"):
+        loaded.sample_y(new)
+
+
 @pytest.mark.parametrize(
     "options", [{"additive": True}, {"solver": "adam"}, {"start": shapely.box(0, 0, 1, 1)}]
 )
@@ -45,6 +63,9 @@ def test_the_sample_of_format_1_opens():
     assert_allclose(mean, [0, 3], atol=1e-4)
     assert (std < 1e-3).all()
     assert model.target_names_ == ["height"]
+    assert_allclose(
+        model.predict(pd.DataFrame({"east": [5], "north": [0]})), 3, atol=1e-4
+    )  # the nearest value
 
 
 @pytest.mark.parametrize(
@@ -53,7 +74,7 @@ def test_the_sample_of_format_1_opens():
         (lambda data: data[:-9], "damaged"),
         (lambda data: b"", "damaged"),
         (lambda data: data[:-3] + b"abc", "checksum"),
-        (lambda data: data.replace(b'"lagtri_format":"1"', b'"lagtri_format":"2"'), "upgrade lagtri"),
+        (lambda data: data.replace(b'"lagtri_format":"2"', b'"lagtri_format":"3"'), "upgrade lagtri"),
         (lambda data: pickle.dumps(print), "not a lagtri model"),
         (lambda data: safetensors.numpy.save({"a": np.ones(2)}), "not a lagtri model"),
     ],

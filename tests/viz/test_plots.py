@@ -131,7 +131,8 @@ def test_residuals_and_errors_are_the_models(dim):
         atol=1e-12,
     )
     assert_allclose(
-        viz.plot_errors(model, x, y).lines[0].get_xydata()[-1], [30, np.mean((model.predict(x) - y) ** 2)]
+        viz.plot_errors(model, x, y).lines[0].get_xydata()[-1],
+        [model.basis_.n_nodes, np.mean((model.predict(x) - y) ** 2)],
     )
 
 

@@ -22,8 +22,7 @@ _UNSCALED = 0, 1e-9
 
 
 class _Shown(NamedTuple):
-    mesh: Mesh
-    values: Floats  # [n]
+    field: Field
     y: Floats  # [m]
     residuals: Floats  # [m]
     some: Ints  # the rows that get a dot
@@ -57,17 +56,15 @@ class FitPanels(Panels):
 
     def show_fit(self, setting: Setting, rescale: bool) -> bool:
         """Returns whether a scale has changed."""
-        mesh, values = setting.model.terms_[0]
+        field, mesh = setting.field, setting.field.mesh
         x, view = self.data.x, view_of(self.axes["fit"])[:, : mesh.dim]
         if (key := [setting, view.tolist(), rescale]) == self._drawn:
             return False
-        self._drawn, fitted = key, Field(mesh, values)(x)[:, 0]
+        self._drawn, fitted = key, field(x)[:, 0]
         is_rescaled = rescale and self._rescale(colour_limits(setting.y, fitted), reach(setting.y - fitted))
         seen = np.flatnonzero(((x >= view[0]) & (x <= view[1])).all(axis=1))
         self._draw_fit(
-            _Shown(
-                mesh, values, setting.y, setting.y - fitted, seen[marks.thinned(len(seen), _MAX_DOTS)], view
-            )
+            _Shown(field, setting.y, setting.y - fitted, seen[marks.thinned(len(seen), _MAX_DOTS)], view)
         )
         penalty = "chosen automatically" if setting.automatic else f"smoothing {setting.smoothing:.2g}"
         self.titles["fit"].set_text(f"Fit to {len(x):,} rows: {mesh.n_nodes:,} nodes, {penalty}")
@@ -101,8 +98,9 @@ class CurvePanels(FitPanels):
         return False  # the figure notices new limits by itself
 
     def _draw_fit(self, shown: _Shown) -> None:
-        mesh, places, order = shown.mesh, self.data.x[shown.some, 0], marks.along(shown.mesh)
-        self.fit.set_data(mesh.points[order, 0], shown.values[order])
+        mesh, places = shown.field.mesh, self.data.x[shown.some, 0]
+        curve = marks.curve_places(mesh, shown.field.basis.degree)
+        self.fit.set_data(curve, shown.field(curve[:, None], "nan")[:, 0])
         self.nodes.set_data(mesh.points[:, 0], np.full(mesh.n_nodes, 0.015))
         self.points.set_data(places, shown.y[shown.some])
         self.misses.set_data(places, shown.residuals[shown.some])
@@ -145,12 +143,14 @@ class MapPanels(FitPanels):
         return is_rescaled
 
     def _draw_fit(self, shown: _Shown) -> None:
-        mesh, view, x = shown.mesh, shown.view, self.data.x
-        picture = Field(mesh, shown.values)(marks.pixel_centres(view, _FIT_PIXELS), "nan")
+        mesh, view, x = shown.field.mesh, shown.view, self.data.x
+        picture = shown.field(marks.pixel_centres(view, _FIT_PIXELS), "nan")
         self.fit.set(data=picture.reshape(_FIT_PIXELS, -1), extent=view.T.ravel())
         self.points.set_data(*x[shown.some].T)
         look = marks.edge_style(len(mesh.edges)) | {"visible": mesh.n_nodes <= MAX_DRAWN_NODES}
-        for color, line in marks.edges_over_colours(mesh, shown.values, self.fit.get_clim()).items():
+        for color, line in marks.edges_over_colours(
+            mesh, shown.field.values[: mesh.n_nodes, 0], self.fit.get_clim()
+        ).items():
             self.edges[color].set(data=line, **look)
         side = int(np.clip(len(x) ** 0.5, 20, 200))
         self.misses.set(data=marks.binned(x, view, side, shown.residuals), extent=view.T.ravel())

@@ -14,7 +14,8 @@ from ... import datasets
 from ..._columns import names_of
 from ..._dates import Kinds, in_days, with_times
 from ..._inputs import Floats
-from ...meshing import Mesh, RefinedMesh, multiscale, refine
+from ...elements import Field
+from ...meshing import Mesh, multiscale, refine
 from ...meshing.motion import hold_back, node_units
 from ...regression import LagRegressor
 from ...regression.holdout import held_out_fifth
@@ -25,7 +26,7 @@ OWN = "yours"
 SMOOTHING = 1e-4, 1e4
 _PAPER_ROWS = 5000
 _CURVE_POINTS = 9
-_EDITED_NODES = 2500
+_EDITED_NODES = 20_000, 2500  # for one input and for two
 
 
 class Data(NamedTuple):
@@ -86,6 +87,12 @@ class Setting:
         if self.automatic is not None:
             return self.automatic
         return self.fitted(self._regressor(self.mesh))
+
+    @cached_property
+    def field(self) -> Field:
+        assert self.model.basis_ is not None
+        assert self.model.coefficients_ is not None
+        return Field(self.model.basis_, self.model.coefficients_)
 
     @property
     def shown_mesh(self) -> Mesh:
@@ -211,11 +218,9 @@ class State:
         """Fit the default regressor. Edits go on from its mesh or, if that is large, a coarser one."""
         setting = self.setting
         model = setting.fitted(LagRegressor())
-        first, *later = (stage.mesh for stage in model.path_)
-        landmarks = (first, *(mesh for mesh in later if isinstance(mesh, RefinedMesh)))
-        chosen = model.terms_[0][0]
-        if chosen.n_nodes <= max(_EDITED_NODES, landmarks[-1].n_nodes):
-            landmarks = *(mesh for mesh in landmarks if mesh.n_nodes < chosen.n_nodes), chosen
+        by_size = {stage.mesh.n_nodes: stage.mesh for stage in model.path_}
+        most = min(model.path_[-1].mesh.n_nodes, _EDITED_NODES[setting.mesh.dim - 1])
+        landmarks = tuple(by_size[size] for size in sorted(by_size) if size <= most) or (setting.mesh,)
         manual = replace(setting, mesh=landmarks[-1], landmarks=landmarks, automatic=None)
         rivals = [replace(manual, smoothing=smoothing) for smoothing in np.geomspace(*SMOOTHING, 9).tolist()]
         self._change(None, replace(min(rivals, key=Setting.held_out_error), automatic=model))
