@@ -27,7 +27,10 @@ bench: .venv/installed
 	$(BIN)/python experiments/everything.py
 
 experiments: .venv/installed
+	$(BIN)/pip install --quiet --group experiments
 	$(BIN)/python experiments/regression.py
+	$(BIN)/python experiments/accuracy.py
+	$(BIN)/python experiments/accuracy.py --set-aside
 
 figures: .venv/installed
 	$(BIN)/python viz/all.py

@@ -1,12 +1,9 @@
 """Measure `LagRegressor` with default settings beside its peers, over three seeds.
 
-python experiments/regression.py [--only paper suite real speed] [--seeds 3]
-
-The real data come from the folder that LAGTRI_DATA names.
+python experiments/regression.py [--only paper suite speed] [--seeds 3]
 """
 
 import argparse
-import os
 import resource
 import sys
 import time
@@ -18,10 +15,8 @@ sys.path.insert(0, str(Path(__file__).resolve().parent.parent / "kernels"))
 import numpy as np
 import pandas as pd
 import peers
-from scipy.interpolate import griddata
 from scipy.stats import gmean
 from sklearn.metrics import r2_score
-from sklearn.model_selection import train_test_split
 from suite import SUITE, WEAK_SPOTS, Problem
 from timing import best_time, print_row
 
@@ -92,28 +87,6 @@ def suite(seeds: range) -> None:
     compare(WEAK_SPOTS, seeds)
 
 
-def real(seeds: range) -> None:
-    """RMSE on a random fifth. Baja's leaves out the few rows where griddata has no value."""
-    if "LAGTRI_DATA" not in os.environ:
-        print("\nSkipping the real data: LAGTRI_DATA is not set.")
-        return
-    print_row("Data", "Seed", "lagtri", "Peer", "Peer's RMSE", "lagtri's seconds", header=True)
-    for name, target in (("baja-bathymetry", "bathymetry_m"), ("california-housing", "median_house_value")):
-        table = pd.read_csv(Path(os.environ["LAGTRI_DATA"], "data", f"{name}.csv.xz"))
-        columns = table[["longitude", "latitude"]].to_numpy(), table[target].to_numpy(float)
-        for seed in seeds:
-            x, test, y, truth = train_test_split(*columns, test_size=0.2, random_state=seed)
-            seconds = timed_fit(model := LagRegressor(), x, y)
-            if target == "bathymetry_m":
-                peer, theirs = "linear `griddata`", griddata(x, y, test)
-            else:
-                peer, theirs = "tuned ExtraTrees", peers.tuned_extra_trees().fit(x, y).predict(test)
-            errors = [
-                np.sqrt(np.mean((p - truth)[np.isfinite(theirs)] ** 2)) for p in (model.predict(test), theirs)
-            ]
-            print_row(name, seed, f"{errors[0]:,.1f}", peer, f"{errors[1]:,.1f}", f"{seconds:.1f}")
-
-
 def speed(seeds: range) -> None:
     """Seconds of the slowest seed, and the process' peak memory, data included."""
     problems = [problem for problem in SUITE if problem.name in ("Franke", "ring front", "cliff")]
@@ -131,7 +104,7 @@ def speed(seeds: range) -> None:
 
 
 if __name__ == "__main__":
-    tables = {table.__name__: table for table in (speed, paper, suite, real)}
+    tables = {table.__name__: table for table in (speed, paper, suite)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=tables, default=list(tables))
     parser.add_argument("--seeds", type=int, default=3)

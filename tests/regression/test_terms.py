@@ -128,8 +128,8 @@ def test_the_detail_and_the_broad_field_are_one_gaussian_process(dim):
     assert_allclose(posterior.process.variances(x), np.diag(signal - gains @ signal), rtol=0.35)
     # The rest of its cost is the price of its own parameters, which is small for an even prior.
     assert 0 < posterior.cost - dense_cost(noise, covariance, own) < 25
-    # What both terms could fit is counted for each.
-    assert -1 < posterior.dof - np.trace(gains) < 3
+    # The detail's share comes from a few draws.
+    assert posterior.dof == pytest.approx(np.trace(gains), abs=2 * np.trace(gains) ** 0.5)
 
 
 @pytest.mark.parametrize(("dim", "degree"), list(itertools.product([1, 2, 3], [1, 2])))
