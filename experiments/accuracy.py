@@ -137,7 +137,7 @@ def best_peer(kind: str, contest: Contest, trials: list[Trial], cache: Path | No
 
 
 def ours(trials: list[Trial]) -> tuple[float, float, float]:
-    """RMSE, the share of new observations within their 95% intervals, and the seconds for a fit with those."""
+    """RMSE, the share of new observations within their 95% intervals, and the seconds for each fit."""
     start, predictions, hits = time.perf_counter(), [], []
     for trial in trials:
         model = LagRegressor().fit(trial.x, trial.y)

@@ -34,7 +34,7 @@ class Element(NamedTuple):
         """By each of the weights [q, d + 1]: [q, d + 1, k]."""
         count, slots = weights.shape
         points, directions = weights.repeat(slots, axis=0), np.tile(np.eye(slots), (count, 1))
-        return cpu.shapes(self.functions, points, [directions], None).reshape(count, slots, -1)
+        return cpu.shapes(self.functions, points, [directions], None).reshape(count, slots, len(self.corners))
 
 
 def _element(corners: Sequence[tuple[int, ...]], scales: Any, offsets: Any, divisors: Any) -> Element:

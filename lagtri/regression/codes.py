@@ -9,6 +9,7 @@ _CODES = frozenset(
     [sign * (10**digits - step) for sign in (1, -1) for digits in range(2, 11) for step in (1, 0.1, 0.01)]
     + [-999.25, -9.99, -9.9, -32768, -32767, 32767, 65535, -(2**31), 2**31 - 1]
 )
+_RARE = 0.2
 _HUGE = 1e19  # fill values from 1e20 to the largest float32
 
 
@@ -16,19 +17,30 @@ def _is_code(value: float) -> bool:
     return round(value, 2) in _CODES or _HUGE < abs(value) < 1e39
 
 
+def _stands_apart(code: float, share: float, low: float, high: float) -> bool:
+    """Whether a number in such a share of the rows is no reading, beside those from `low` to `high`."""
+    gap = max(low - code, code - high)
+    if abs(code) > _HUGE:
+        return gap > 1e6 * max(-low, high)
+    if abs(code) < 100:  # also a plausible reading
+        return gap > high - low > 0 and share < _RARE
+    return gap > high - low and (high > low or code < 0)
+
+
 def _coded(column: Floats) -> np.ndarray:
-    """A mask [m] of such numbers, if a gap wider than the others' range parts them from those."""
-    is_coded = np.zeros(len(column), bool)
+    """A mask [m] of the codes at the ends of a column, of which there may be a few different ones."""
+    suspects, rest = list[float](), column
     for _ in range(4):
-        rest = column[~is_coded] if is_coded.any() else column
         ends = [end for end in (float(rest.min()), float(rest.max())) if _is_code(end)]
         if not ends or np.isin(rest, ends).all():
             break
-        is_coded |= np.isin(column, ends)
-    if not is_coded.any():
-        return is_coded
-    low, high = column[~is_coded].min(), column[~is_coded].max()
-    return is_coded & (np.maximum(low - column, column - high) > high - low) & (high > low)
+        suspects, rest = suspects + ends, rest[~np.isin(rest, ends)]
+    codes = [
+        code
+        for code in suspects
+        if _stands_apart(code, float(np.mean(column == code)), rest.min(), rest.max())
+    ]
+    return np.isin(column, codes)
 
 
 def without_codes(y: Floats, weights: Floats) -> Floats:

@@ -22,6 +22,8 @@ PROFILE_SITES, PROFILE_KNOTS = 40, 48  # fewer sites cannot show uneven noise, a
 PROFILE_CLIP = 0.99  # the quantile at which squared residuals stop counting for the profile
 PROFILE_RANGE = 16.0  # of its variance either way, so that no region loses its say
 UNEVEN, UNEVEN_SHARE = 3.0, 0.02  # the cost, and that for each site, that uneven noise must save to be of use
+# This share of what uneven noise saves is charged to it. Otherwise it can bury a peak that few sites show.
+PROFILE_PRICE = 0.5
 MISFIT = 0.85  # neighbours' differences are this share of the residuals or less where a feature is missed
 LEAST_NOISE = 1e-13  # as a variance; below it, rounding rules
 EXACT = 1e-10  # a variance of the noise below which nothing is left to fit
@@ -39,7 +41,7 @@ HYPERPRIORS = {
     "curves": (-2.5, 2.0),
     "curve_rates": (-0.3, 0.8),
 }
-HYPERPRIOR_DOF = 2.0
+HYPERPRIOR_DOF = 1.0
 HYPERPARAMETER_DOF = 4.0  # about what learning them takes from the residuals; it widens errors on few rows
 MEAN_DEVIATION = 2.0  # of the constant's prior
 NUGGET = 1e-13  # of the covariance at the knots, against rounding
@@ -56,9 +58,9 @@ KNOT_REACH = 1.5  # lengths of the field from any site to a knot. Beyond it, the
 # The detail
 DETAIL_SITES = 60  # fewer cannot show a local feature
 DETAIL_DEGREES = 2, 2, 2, 1, 1, 1  # quadratics follow peaks better, but above 3-D their factors are too dense
-FIRST_NODES = 64, 300, 600, 400, 200, 200
+FIRST_NODES = 64, 300, 600, 400, 200, 200  # few, since a fine start fits noise
 MOST_NODES = 100_000, 100_000, 12_000, 4000, 1200, 600  # at which a round takes a second or two
-NODES_PER_SITE = 4  # at most
+NODES_PER_SITE = 4  # at most; a fit that needs more is rough, and the texture follows it better
 DETAIL_KNOTS = 16  # of the broad field, while the mesh grows
 # Of a jump in the slope, for orders 2 and 3: about those of the bend that would smooth it.
 KINK_COSTS = 6.0, 100.0
@@ -77,13 +79,14 @@ GROWTH, LEAST_GROWTH = (3, 3, 2.5, 2, 2, 2), 1.15  # of the nodes in a round. Le
 SIGNIFICANT = 4.0  # standard errors, for one of very many tests on the residuals
 POOL, PATTERN_CLIP = 16, 3.5  # boxes that are tested together; standard deviations that one residual counts
 PATTERN_SIZE = 0.5  # of a linear cell, as a share of the box that shows a pattern; tuned
-# By a pattern, the log of the prior's term over the data's falls to that, by that.
+# Next to a pattern, the log of the prior's term over the data's is lowered to LOOSE, by MOST_LOOSE at most.
 LOOSE, MOST_LOOSE = 3.0, 6.0
 STRETCH, LEAST_STRETCH = 12.0, 1.3  # of cells along an input that the fit barely follows. Less is chance
 MAP_ASPECT = 4.0  # inputs whose ranges are within this factor start with one unit of length
 
 # The texture
 ROUGH_AGREEMENT = 0.1  # the correlation of neighbours' residuals from which it is tried
+ROUGH_DOF = 0.08  # or the degrees of freedom for each site, since on a grid no neighbours are close
 TEXTURE_START = -4.0, -1.0, 0.0, -2.0  # of the first four of `Texture.parameters`
 TEXTURE_LENGTH = 3.0  # and its length at the start, in spacings of the sites
 TEXTURE_PULL = 0.1  # toward that start, for parameters that the data leave open
@@ -97,7 +100,7 @@ LEVEL_DOF = 8.0  # about the neighbours that this amounts to, and so the degrees
 GAP_LEVEL = 3.0
 
 # The search
-ROUNDS = 12
+ROUNDS = 12  # enough to grow from the first mesh to the largest, and to settle there
 LONGEST_STEP = 2.0  # of Newton's method, in a log parameter
 SETTLED, WEIGHTS_SETTLED = 0.2, 0.1  # a fall of the cost, and a change of the log weights, not worth a step
 GAIN = 0.1  # a fall of the cost for each degree of freedom that is not worth a round
@@ -131,4 +134,4 @@ CHUNK_ITEMS = 2**21  # of an array of points by knots
 JOINT_COLUMNS = 4  # above this, the default is the additive model
 # In 5-D and 6-D: the rows to try one, and the error that it must reach.
 ROWS_FOR_A_MESH, CLEARLY_BETTER = 500, 0.8
-ROBUST_PASSES = 30
+ROBUST_PASSES = 30  # each halves the band, so these cover outliers a billion times the noise

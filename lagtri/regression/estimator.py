@@ -21,7 +21,6 @@ from ..elements import Basis
 from ..kernels.locator import layout
 from ..meshing import Mesh
 from . import constants
-from .blas import one_blas_thread
 from .codes import without_codes
 from .fitting import fit_model
 from .model import Model, Stage
@@ -237,15 +236,8 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, BaseEstimator):
             raise ValueError(
                 'only a model that was fitted here, with solver="direct" and not additive, has draws'
             )
-        mean, rng = self._model.predict(points), np.random.default_rng(random_state)
-        draws, rows = np.full((*mean.shape, count), np.nan), np.isfinite(points).all(axis=1)
-        if rows.any():
-            with one_blas_thread():
-                deviations = stoppable(self._process.deviations)(points[rows], mean.shape[1] * count, rng)
-            draws[rows] = mean[rows, :, None] + self._model.unit[:, None] * deviations.reshape(
-                -1, *draws.shape[1:]
-            )
-        return self._shaped(self._model.held(draws.mT).mT)
+        rng = np.random.default_rng(random_state)
+        return self._shaped(stoppable(self._model.draws)(self._process, points, count, rng))
 
     def predict_slope(self, X: ArrayLike) -> Floats:
         """The derivative of the prediction by each column: [q, d] or [q, c, d] at X [q, d]."""

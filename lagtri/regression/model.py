@@ -71,22 +71,21 @@ class Beyond(NamedTuple):
     scale: Scale
     fading: Floats  # [d, d]: takes an offset to units of the finer terms' range
     fine_variance: float  # theirs where no site is near
+    box: Floats  # [2, d]: as far as the data can vouch for a trend
 
     def _kept(self, x: Floats, nearest: Floats) -> Floats:
         return np.exp(-np.linalg.norm((x - nearest) @ self.fading, axis=1, keepdims=True))
 
     def mean(self, x: Floats, nearest: Floats, edge: Floats) -> Floats:
         """At x [q, d], given the fit [q, c] at the nearest points [q, d] of the mesh."""
-        here, there = (self.scale(self.broad.mean(points)) for points in (x, nearest))
+        here, there = (self.scale(self.broad.mean(points)) for points in (x.clip(*self.box), nearest))
         return here + self._kept(x, nearest) * (edge - there)
 
     def spread(self, x: Floats, nearest: Floats, edge: Floats) -> Floats:
         """The same for the standard error [q, 1]."""
         here, there = (self.broad.variances(points)[:, None] for points in (x, nearest))
-        kept = self._kept(x, nearest) ** 2
-        return np.sqrt(
-            edge**2 + (here - kept * there - (1 - kept) * edge**2).clip(0) + (1 - kept) * self.fine_variance
-        )
+        unknown = (there + self.fine_variance - edge**2).clip(0)
+        return np.sqrt(edge**2 + (here - there).clip(0) + (1 - self._kept(x, nearest) ** 2) * unknown)
 
 
 @dataclass(frozen=True)
@@ -105,12 +104,15 @@ class Model:
         width = self.terms[0].mesh.dim
         return [(term, x[:, i * width : (i + 1) * width]) for i, term in enumerate(self.terms)]
 
+    def _within_reach(self, x: Floats) -> Floats:
+        low, high = self.terms[0].mesh.bounds
+        return x.clip(low - _FARTHEST * (high - low), high + _FARTHEST * (high - low))
+
     def _continued(self, field: Field, x: Floats, rule: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
         values = field(x, "nan")
         rows = np.flatnonzero(np.isnan(values[:, 0]))
         if len(rows := rows[~np.isnan(x[rows]).any(axis=1)]):
-            low, high = field.mesh.bounds
-            far = x[rows].clip(low - _FARTHEST * (high - low), high + _FARTHEST * (high - low))
+            far = self._within_reach(x[rows])
             values[rows] = rule(far, self.terms[0].nearest(far), field(far))
         return values
 
@@ -136,7 +138,9 @@ class Model:
                 return np.abs(self._continued(spread, x, self.beyond.spread)) * self.unit
             # With nothing to go by, the function may change by its whole range for each width of the mesh.
             distances = np.linalg.norm(
-                (part - term.nearest(part)) / np.ptp(term.mesh.bounds, axis=0), axis=1, keepdims=True
+                ((part - term.nearest(part)) / np.ptp(term.mesh.bounds, axis=0)).clip(-1e150, 1e150),
+                axis=1,
+                keepdims=True,
             )
             errors = np.hypot(
                 errors, np.hypot(spread(part) * self.unit, distances * np.ptp(term.values, axis=0))
@@ -150,6 +154,21 @@ class Model:
         return self.noise * Field(self.terms[0].basis, self.levels)(x).clip(
             self.levels.min(), self.levels.max()
         )
+
+    def draws(self, process: Process, x: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """[q, d] -> [q, c, count], from the process that the model tabulates. NaN where x is not finite."""
+        draws, rows = np.full((len(x), len(self.unit), count), np.nan), np.isfinite(x).all(axis=1)
+        if not rows.any():
+            return draws
+        points = self._within_reach(x[rows])
+        deviations = process.deviations(points, len(self.unit) * count, rng).reshape(len(points), -1, count)
+        sizes = np.tile(self.unit, (len(points), 1))
+        # A detail ends with its mesh, so beyond that its draws are widened to the model's errors.
+        if (is_outer := self.terms[0].mesh.locate(points)[0] < 0).any():
+            own = np.sqrt(process.variances(points[is_outer])).clip(1e-150)
+            sizes[is_outer] = self.standard_error(points[is_outer]) / own[:, None]
+        draws[rows] = self.predict(points)[..., None] + sizes[..., None] * deviations
+        return self.held(draws.mT).mT
 
     def slopes(self, x: Floats) -> Floats:
         """[q, d] -> [q, c, d]."""

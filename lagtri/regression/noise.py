@@ -79,7 +79,13 @@ class Noise:
     @property
     def cost(self) -> float:
         """Its part in minus twice the log likelihood of one output."""
-        return -float(np.log(self.precisions / self.levels).sum() + self.reach * np.log(self.trust).sum())
+        own = np.log(self.precisions / self.levels).sum() + self.reach * np.log(self.trust).sum()
+        return constants.PROFILE_PRICE * self._unevenness - float(own)
+
+    @property
+    def _unevenness(self) -> float:
+        """About how far the levels lower minus twice the log likelihood of one output."""
+        return len(self.levels) * float(np.log(self.levels.mean()) - np.log(self.levels).mean())
 
     @property
     def least_variance(self) -> float:
@@ -98,17 +104,17 @@ class Noise:
         return max(float(between - np.mean(self.sites.scatter**2) * np.mean(1 / self.sites.weights)), 0)
 
     def row_variance(self, variance: float) -> float:
-        """That of a new row of mean weight at level 1, given the common one."""
+        """That of a new row of median weight at level 1, given the common one."""
         sites = self.sites
         if not sites.scatter.any():
-            return variance * float(np.mean(sites.weights / self.precisions))
+            return variance / float(np.median(self.precisions))
         unshared = np.mean(sites.scatter**2) * max(1 - np.mean(1 / sites.weights), 0)
         return variance * float(np.mean(1 / self.precisions)) + float(unshared / self.levels.mean())
 
     @property
     def saving(self) -> float:
         """About how far the levels lower the cost."""
-        return self.sites.y.size * float(np.log(self.levels.mean()) - np.log(self.levels).mean())
+        return (1 - constants.PROFILE_PRICE) * self.sites.y.shape[1] * self._unevenness
 
     def evened(self) -> Self:
         return replace(self, levels=np.ones(len(self.levels)), profile=None)

@@ -76,7 +76,12 @@ def is_rough(posterior: Posterior) -> bool:
         for part in (np.sign(pairs), pairs.clip(-bound, bound))
     )
     least = max(constants.ROUGH_AGREEMENT, constants.SIGNIFICANT / pairs.shape[1] ** 0.5)
-    return posterior.variance > constants.EXACT and bool(min(agreements) > least)
+    is_busy = (
+        posterior.dof
+        > constants.ROUGH_DOF * len(posterior.residuals)
+        > constants.ROUGH_DOF * constants.EXACT_SITES
+    )
+    return posterior.variance > constants.EXACT and (is_busy or bool(min(agreements) > least))
 
 
 def cell_sizes(mesh: Mesh, chart: Chart) -> Floats:

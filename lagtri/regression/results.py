@@ -67,13 +67,19 @@ def joint_result(task: Task, posterior: Posterior, scale: Scale, path: list[Stag
     )
     spread = partial(_spread, table.variances, 1 + constants.HYPERPARAMETER_DOF / residual_dof, missed)
     broad = Process(process.features, process.weights, process.root)
+    # A trend goes on for a width of the data for each site. Along a long tail, a few rows alone have set it.
+    reach = np.where(task.axes.is_warped, 1, sites.places - 1) * np.ptp(basis.mesh.bounds, axis=0)
     model = Model(
         [Term(basis, values, spread)],
         noise=unit * np.sqrt(noise.row_variance(posterior.variance) * level),
         unit=unit,
         residual_dof=residual_dof,
         levels=np.sqrt(table.levels / level) if np.ptp(table.levels) else None,
-        beyond=Beyond(broad, scale, *posterior.far_field(1 / task.extents)) if task.has_fields else None,
+        beyond=Beyond(
+            broad, scale, *posterior.far_field(1 / task.extents), basis.mesh.bounds + np.outer([-1, 1], reach)
+        )
+        if task.has_fields
+        else None,
     )
     choices = {
         "order": task.order,
@@ -98,7 +104,10 @@ def plain_result(terms: list[Term], sites: Sites, scale: Scale, order: int, dof:
     residuals = sites.y[::step] - Model(terms, sites.scatter, sites.scatter).predict(sites.x[::step])
     weights, residual_dof = sites.weights[::step], max(len(sites.x) - dof, 1)
     unit = scale.sizes(residuals, weights) * np.sqrt(len(sites.x) / residual_dof)
-    noise = np.hypot(unit, scale.deviations(sites.scatter) * np.sqrt(max(1 - np.mean(1 / sites.weights), 0)))
+    typical = unit * np.sqrt(weights.mean() / np.median(weights))
+    noise = np.hypot(
+        typical, scale.deviations(sites.scatter) * np.sqrt(max(1 - np.mean(1 / sites.weights), 0))
+    )
     scaled = [term.with_values(term.values @ scale.axes + scale.mean / len(terms)) for term in terms]
     model = Model(scaled, noise, unit, residual_dof + sites.repeats)
     return Result(model, [], {"order": order, "freedom": dof}, _r2(residuals, weights, dof / step))

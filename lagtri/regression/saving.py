@@ -47,6 +47,7 @@ def model_arrays(model: Model) -> dict[str, Any]:
             "mean": beyond.scale.mean,
             "outputs": beyond.scale.axes,
             "fading": beyond.fading,
+            "box": beyond.box,
             "fine_variance": np.array([beyond.fine_variance]),
         }
         content |= {f"beyond.{name}": array for name, array in parts.items()}
@@ -91,6 +92,12 @@ def model_from(content: dict[str, Any], n_terms: int, degree: int) -> Model:
             array("beyond.root", len(knots), len(knots)),
         )
         broad = Process(Features(covariance, knots), weights, root)
-        beyond = Beyond(broad, scale, array("beyond.fading", dim, dim), float(array("beyond.fine_variance")))
+        beyond = Beyond(
+            broad,
+            scale,
+            array("beyond.fading", dim, dim),
+            float(array("beyond.fine_variance")),
+            array("beyond.box", 2, dim),
+        )
     levels, floor = optional("levels", terms[0].basis.n_nodes), optional("floor", outputs)
     return Model(terms, noise, array("unit", outputs), float(array("residual_dof")), levels, beyond, floor)

@@ -38,8 +38,9 @@ def standardised(noise: Noise) -> tuple[Noise, Scale]:
     sites, shares = noise.sites, noise.weights / noise.weights.sum()
     largest = np.abs(sites.y).max(axis=0).clip(1e-300)
     standard, scatter = sites.y / largest, sites.scatter / largest
-    mean = shares @ standard
-    standard -= mean
+    # Offsets from one row keep a constant output exact.
+    offset = shares @ (standard - standard[0])
+    mean, standard = standard[0] + offset, standard - standard[0] - offset
     deviation = np.hypot(np.sqrt(shares @ standard**2), scatter / np.sqrt(sites.weights.mean()))
     varies = deviation > 1e-14 * np.abs(mean)
     factors, axes = varies / np.where(varies, deviation, 1), np.diag(deviation * varies * largest)

@@ -102,7 +102,7 @@ def _with_detail(task: Task, broad: Posterior) -> Iterator[DetailedPosterior]:
                 )
                 prior = prior._replace(local=prior.local - finer.history.transfer(1.0 * has_pattern) * excess)  # type: ignore[attr-defined]
                 continue
-        noise, knots = task.noise_after(last), task.knots_after(last)
+        noise, knots = task.noise_after(last, with_levels=turn > 1), task.knots_after(last)
 
 
 def _with_texture(task: Task, earlier: Posterior) -> TexturedPosterior:

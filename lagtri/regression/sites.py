@@ -17,7 +17,7 @@ from .partition import halving_order, run_starts
 
 
 class Sites(NamedTuple):
-    """The rows' weights have a mean of 1."""
+    """The rows' weights have a median of 1."""
 
     x: Floats  # [m, d]
     y: Floats  # [m, c]: the weighted mean of the rows there
@@ -86,7 +86,7 @@ def sites_of(x: Floats, y: Floats, weights: Floats, robust: bool, binned: bool) 
     """In an order that does not depend on the rows'. With `binned`, very many are averaged in small boxes."""
     number, are_levels = places_of(x)
     places, weights = int(number.max()) + 1, weights / weights.max()
-    weights /= weights.mean()
+    weights /= np.median(weights)
     if binned and places > constants.MOST_SITES:
         places = int((number := _bins(x)).max()) + 1
     elif are_levels:

@@ -92,8 +92,15 @@ def test_codes_for_missing_values_are_left_out_and_named(code, count):
 def test_peaks_depths_and_two_levels_are_no_codes():
     x = np.random.default_rng(0).random((1000, 2))
     peak = np.exp(-3000 * ((x - 0.5) ** 2).sum(axis=1))
+    plateau = np.where(x[:, 0] > 0.4, 99, 20 * x[:, 1])
     with warnings.catch_warnings(action="error"):
-        for y in (999 * peak / peak.max(), (-2000 * x[:, 0]).round().clip(-999), 99.0 * (x[:, 0] > 0.5)):
+        for y in (
+            999 * peak / peak.max(),
+            (-2000 * x[:, 0]).round().clip(-999),
+            99.0 * (x[:, 0] > 0.5),
+            plateau,
+            1e21 / x[:, 0] ** 2,
+        ):
             assert LagRegressor(9, 0.1).fit(x, y).n_sites_ == 1000
 
 
@@ -174,3 +181,31 @@ def test_inputs_that_nearly_agree_keep_their_difference():
     x, new = rng.random((2, 1000, 1)) + rng.normal(0, 0.002, (2, 1000, 2))
     model = LagRegressor().fit(x, rng.normal(x @ [301, -300], 0.1))
     assert np.std(model.predict(new) - new @ [301, -300]) < 0.02
+
+
+def test_an_idle_column_does_not_turn_a_peak_into_noise():
+    """Where chance leaves only five rows on the peak, they can pass for outliers. So the median counts."""
+    errors = []
+    for rng in map(np.random.default_rng, range(5)):
+        x = np.column_stack([rng.random((3000, 2)), rng.integers(5, size=3000)])
+        truth = 3 * np.exp(-((x[:, :2] - 0.4) ** 2).sum(axis=1) / 0.004) + x[:, 0]
+        errors.append(np.std(LagRegressor().fit(x[:700], rng.normal(truth[:700], 0.05)).predict(x) - truth))
+    assert np.median(errors) < 0.06
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_trend_goes_no_further_than_the_rows_vouch_for(seed):
+    rng = np.random.default_rng(seed)
+    x = rng.random((500, 2)) ** -4
+    model = LagRegressor().fit(x, rng.normal(wave(x**-0.25), 0.1))
+    assert np.abs(model.predict(1000 * np.diag(x.max(axis=0)) + 1)).max() < 4
+    pair = LagRegressor().fit([[0.5, 0.95], [0.1, 0.949]], [0.8, 0.3])
+    assert np.abs(pair.predict(rng.random((100, 2)))).max() < 2
+
+
+def test_copies_and_one_heavy_row_leave_the_noise_as_it_is():
+    rng = np.random.default_rng(0)
+    x = rng.random((300, 2))
+    y = rng.normal(wave(x), 0.3)
+    for rows in ((x.repeat(10, axis=0), y.repeat(10)), (x, y, np.r_[1e6, np.ones(299)])):
+        assert LagRegressor().fit(*rows).noise_ == pytest.approx(0.3, rel=0.2)

@@ -269,3 +269,12 @@ def test_predict_checks_its_input():
         LagRegressor().predict([[0]])
     with pytest.raises(ValueError, match="X has 3 features"):
         LagRegressor().fit(*wave()).predict([[0, 1, 2]])
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("options", [{}, {"smoothing": 1.0}])
+def test_no_queries_and_very_far_ones(options):
+    model, none, far = LagRegressor(**options).fit(*wave()), np.empty((0, 2)), [[1e300, 0], [0, -1e300]]
+    calls = model.predict, model.predict_slope, model.sample_y, lambda x: model.predict_interval(x)[0]
+    assert [call(none).shape for call in calls] == [(0,), (0, 2), (0, 1), (0,)]
+    assert all(np.isfinite(call(far)).all() for call in calls)

@@ -71,7 +71,7 @@ def test_draws_have_the_posteriors_mean_and_errors_and_are_functions(term):
     }[term]
     model, queries = (
         LagRegressor().fit(x, y),
-        np.r_[0.3, 0.3 + 1e-6, np.linspace(0.05, 0.95, 40), np.nan][:, None],
+        np.r_[0.3, 0.3 + 1e-6, np.linspace(-0.4, 1.4, 40), np.nan][:, None],
     )
     assert term == "broad" or model.term_dof_[term] > 5
     draws, (mean, std) = (
