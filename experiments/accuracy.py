@@ -159,7 +159,7 @@ def compare(kind: str, set_aside: bool, cache: Path | None) -> list[str]:
             f"{len(trials[0].x):,}",
             f"{error:.4g}",
             peer,
-            f"{error / theirs:.3f}",
+            f"{error / theirs:.3g}",
             f"{cover:.1%}",
             f"{seconds:.2f}",
         )

@@ -107,7 +107,7 @@ GAIN = 0.1  # a fall of the cost for each degree of freedom that is not worth a 
 HOPE = 5.0  # rounds at the present pace, within which the detail must be able to win
 FINE_PRICE = 4.0  # the cost of a finer term's own parameters
 SMOOTH_SHARE, EVEN_KURTOSIS = 0.3, 4.5  # a broad field less rough and peaked than this hides no local feature
-OUTGROWN = 0.2  # nodes a site, from which a detail that is behind the texture only imitates it
+OUTGROWN = 0.2  # nodes a site, from which a detail well behind the texture only imitates it
 
 # A given smoothing
 LEAST_SMOOTHING = 1e-12  # stands in for 0, so that nodes between the sites have values
@@ -127,7 +127,8 @@ FILLER_SHARE = 0.25  # its nodes for the gaps, for each site
 PROJECTION_RIDGE = 0.05  # in sites: keeps nodes without any where they are
 VARIANCE_DRAWS = 192  # give the detail's standard errors to 5%
 TEST_SITES = 600  # a sample that is enough for a mean square
-NEAR_ZERO = 0.25  # a target is bounded by 0 if its least value is within this share of the way to its mean
+PILED_SHARE = 0.25  # of the rows within a tenth of the range from 0, which shows a bound there
+CROSSINGS = 4.0  # as does no negative row where the noise would give so many, a chance of 2%
 CHUNK_ITEMS = 2**21  # of an array of points by knots
 
 # Many columns

@@ -4,6 +4,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtr
 
 from .._inputs import MAX_DIM, Floats
 from .._interrupts import stoppable
@@ -13,7 +14,7 @@ from . import constants, spectrum
 from .additive import additive_fit
 from .blas import one_blas_thread
 from .descent import Schedule, descend
-from .model import Term
+from .model import Model, Term
 from .noise import Noise, first_noise
 from .posterior import DetailedPosterior
 from .results import Result, joint_result, plain_result, round_stage, stage
@@ -111,13 +112,25 @@ def _fit(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> R
     return additive if additive and 1 - result.r2 > constants.CLEARLY_BETTER * (1 - additive.r2) else result
 
 
+def _are_bounded(x: Floats, y: Floats, model: Model) -> np.ndarray:
+    """Which outputs [c] cannot be negative. That none is so far may be chance, so it takes more.
+
+    Rows must pile up at 0 or just above it, or the noise must be so large that some would have crossed it.
+    """
+    if not (is_positive := y.min(axis=0) >= 0).any():
+        return is_positive
+    step = len(x) // (8 * constants.TEST_SITES) + 1
+    x, y = np.ascontiguousarray(x[::step]), y[::step]
+    low, high = np.quantile(y, [constants.PILED_SHARE, 0.99], axis=0)
+    crossings = step * ndtr(-model.predict(x) / model.noise_at(x).clip(1e-300)).sum(axis=0)
+    return is_positive & ((low < high / 10) | ((y == 0).sum(axis=0) > 2) | (crossings > constants.CROSSINGS))
+
+
 @stoppable
 def fit_model(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
     """Of rows x [m, d] and y [m, c], with positive weights [m]."""
     with one_blas_thread():
         result = _fit(x, y, weights, plan, report)
-    least = y.min(axis=0)
-    is_bounded = (least >= 0) & (least <= constants.NEAR_ZERO * (y.mean(axis=0) - least))
-    if not (result.may_have_floor and is_bounded.any()):
+    if not (result.may_have_floor and (is_bounded := _are_bounded(x, y, result.model)).any()):
         return result
     return result._replace(model=replace(result.model, floor=np.where(is_bounded, 0, -np.inf)))

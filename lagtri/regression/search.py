@@ -160,9 +160,9 @@ def smoothed(task: Task) -> Iterator[SmoothedPosterior]:
 def _is_spent(task: Task, last: DetailedPosterior, gain: float, best: Posterior, turn: int) -> bool:
     """Whether more rounds of the detail are of no use, after one that has lowered its cost by `gain`."""
     has_texture = isinstance(best, TexturedPosterior)
-    if has_texture and last.space.basis.n_nodes > constants.OUTGROWN * len(task.x):
-        return True
     behind = last.cost - best.cost - max(best.noise.saving - last.noise.saving, 0)
+    if has_texture and last.space.basis.n_nodes > constants.OUTGROWN * len(task.x) and behind > gain / 2:
+        return True
     is_hopeless = task.has_fields and behind > constants.HOPE * max(gain, 0)
     is_idle = turn > 2 and (gain < 2 + constants.GAIN * last.dof or last.term_dof["detail"] < last.dof / 4)
     may_grow = last.space.mesh.n_nodes < task.most_nodes and not (has_texture or task.settings.by_count)

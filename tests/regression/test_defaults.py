@@ -209,3 +209,10 @@ def test_copies_and_one_heavy_row_leave_the_noise_as_it_is():
     y = rng.normal(wave(x), 0.3)
     for rows in ((x.repeat(10, axis=0), y.repeat(10)), (x, y, np.r_[1e6, np.ones(299)])):
         assert LagRegressor().fit(*rows).noise_ == pytest.approx(0.3, rel=0.2)
+
+
+def test_a_target_that_is_positive_by_chance_may_be_negative_in_a_gap():
+    x = np.r_[np.linspace(0.01, 0.34, 100), np.linspace(0.76, 1, 100)][:, None]
+    y = np.random.default_rng(0).normal(np.sin(9 * x[:, 0]) + x[:, 0], 0.02)
+    assert y.min() > 0
+    assert LagRegressor().fit(x, y).predict([[0.52]]) == pytest.approx(np.sin(9 * 0.52) + 0.52, abs=0.1)
