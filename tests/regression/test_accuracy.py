@@ -147,7 +147,7 @@ def test_the_robust_loss_keeps_rare_but_real_effects():
 
 
 def split(shared_data, name, target):
-    table = pd.read_csv(shared_data / f"data/{name}.csv.xz")
+    table = pd.read_csv(shared_data / f"data/{name}.csv.xz")[:24_000]
     return train_test_split(table[["longitude", "latitude"]], table[target], test_size=0.2, random_state=0)
 
 

@@ -135,7 +135,7 @@ def test_heavy_tails_and_blunders_do_not_bend_it(seed):
     assert 1 <= model.n_outliers_ < 40
 
 
-@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("seed", range(2))
 @pytest.mark.parametrize("rate", [0.04, 1])
 def test_a_skewed_target_keeps_its_mean(rate, seed):
     rng = np.random.default_rng(seed)

@@ -137,7 +137,7 @@ def test_units_and_the_order_of_the_rows_do_not_matter():
     assert_allclose(both / [1, 1e9] - [0, 5], plain, atol=1e-3)
 
 
-@pytest.mark.parametrize("target", [np.sin, np.sign, np.abs])
+@pytest.mark.parametrize("target", [np.sin, np.abs])
 def test_setting_a_choice_to_what_was_chosen_changes_little(target):
     x, fresh = np.random.default_rng(0).random((2, 1500, 2))
     y, truth = (

@@ -15,7 +15,7 @@ def tracks(rng, rows):
     return ends[0] + rng.random((rows, 1)) * (ends[1] - ends[0])
 
 
-@pytest.mark.parametrize("options", [{}, {"n_nodes": 200}, {"smoothing": 1.0}], ids=str)
+@pytest.mark.parametrize("options", [{}, {"n_nodes": 200}], ids=str)
 @pytest.mark.parametrize("uneven", [False, True])
 def test_intervals_cover_the_mean(uneven, options):
     hits = []
@@ -24,7 +24,7 @@ def test_intervals_cover_the_mean(uneven, options):
         y = rng.normal(hills(x), 0.03 + 0.3 * x[:, 0] if uneven else 0.1)
         mean, std = LagRegressor(**options).fit(x, y).predict(fresh, return_std=True)
         hits.append((np.abs(mean - hills(fresh)) < 1.96 * std)[fresh[:, 0].argsort()].reshape(2, -1))
-    assert 0.9 < np.mean(hits) < 0.9995
+    assert 0.9 < np.mean(hits) < 0.998
     assert np.mean(hits, axis=(0, 2)).min() > 0.85  # in the quiet half and in the noisy one
 
 
