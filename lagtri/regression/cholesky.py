@@ -12,7 +12,7 @@ from scipy.linalg import blas, lapack
 from .._inputs import Floats, Ints
 from .._jit import address, kernel, shift, summing_kernel
 from ..elements import Basis
-from .partition import halving_order, run_starts
+from .partition import run_numbers
 
 _LEAF_NODES = 128  # fewer would spend the time in Python, and more on zeros
 _RIDGE = 1e-12  # of the diagonal, so that rounding cannot make a pivot negative
@@ -48,14 +48,12 @@ class Dissection:
         """`centres` [t, d] are the cells', in the units that the mesh is even in."""
         mesh = basis.mesh
         self.levels = min((basis.n_nodes // _LEAF_NODES).bit_length(), mesh.n_cells.bit_length() - 1)
-        starts, order = run_starts(mesh.n_cells, self.levels), halving_order(centres, self.levels)
-        self.leaves = np.empty(mesh.n_cells, np.int64)
-        self.leaves[order] = np.arange(len(starts) - 1).repeat(np.diff(starts))
+        self.leaves, n_leaves = run_numbers(centres, self.levels), 2**self.levels
 
         # A block of two cells is added in the earlier leaf, which so touches the nodes of the later cell.
         touched = np.where(mesh.neighbors < 0, self.leaves[:, None], self.leaves[mesh.neighbors])
         touched = np.minimum(np.column_stack([touched, self.leaves]), self.leaves[:, None])
-        first, last = np.full(basis.n_nodes, len(starts)), np.zeros(basis.n_nodes, np.int64)
+        first, last = np.full(basis.n_nodes, n_leaves + 1), np.zeros(basis.n_nodes, np.int64)
         np.minimum.at(first, basis.cells.ravel(), touched.min(axis=1).repeat(basis.cells.shape[1]))
         np.maximum.at(last, basis.cells.ravel(), self.leaves.repeat(basis.cells.shape[1]))
         heights = np.frexp(first ^ last)[1].astype(np.int64)
@@ -67,9 +65,9 @@ class Dissection:
         leaves, cells = np.divmod(
             np.unique(touched * mesh.n_cells + np.arange(mesh.n_cells)[:, None]), mesh.n_cells
         )
-        ranks, bounds = self.rank[basis.cells[cells]], leaves.searchsorted(np.arange(len(starts)))
+        ranks, bounds = self.rank[basis.cells[cells]], leaves.searchsorted(np.arange(n_leaves + 1))
         self.fronts, keys, waiting, done = list[_Front](), keys[self.order], list[Ints](), 0
-        for leaf in range(len(starts) - 1):
+        for leaf in range(n_leaves):
             for height in range(((leaf + 1) & -(leaf + 1)).bit_length()):
                 parts = (
                     np.concatenate([waiting.pop(), waiting.pop()])

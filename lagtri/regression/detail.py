@@ -17,6 +17,7 @@ from . import constants
 from .chart import Chart
 from .cholesky import Dissection, Squares
 from .penalty import ORDERS, penalties
+from .texture import as_matrix
 
 _SWEEPS = 30
 
@@ -41,8 +42,7 @@ class Space:
         self.cells, weights = mesh.locate(x)
         nodes, values = self.basis.cells[self.cells].astype(np.int64), self.basis.element.values(weights)
         self.rows = Squares(nodes, values[:, None], self.cells[:, None])
-        starts = np.arange(len(x) + 1) * nodes.shape[1]
-        self.design = csr_array((values.ravel(), nodes.ravel(), starts), (len(x), self.basis.n_nodes))
+        self.design = as_matrix(values, nodes, self.basis.n_nodes)
 
     def at_nodes(self, amounts: Floats) -> Floats:
         """Amounts [t] of the cells, shared among their corners [n]."""
@@ -98,14 +98,12 @@ class Space:
 
     def balance(self, order: int, weights: Floats) -> float:
         """The log weight at which a penalty is as large as the sites' term, in the cell of a typical one."""
-        return -float(
-            np.median(
-                self.stiffness(
-                    Prior(np.where(np.arange(ORDERS) == order, 0, -np.inf), np.zeros(self.mesh.n_nodes)),
-                    weights,
-                )[self.mesh.simplices[self.cells, 0]]
-            )
-        )
+        stiffness = self.stiffness(self.unit_prior(order), weights)
+        return -float(np.median(stiffness[self.mesh.simplices[self.cells, 0]]))
+
+    def unit_prior(self, order: int) -> Prior:
+        """One order's penalty alone, with a weight of 1 everywhere."""
+        return Prior(np.where(np.arange(ORDERS) == order, 0, -np.inf), np.zeros(self.mesh.n_nodes))
 
     def even_prior(self, order: int, weight: float) -> Floats:
         """The `local` [n] at which a penalty is as large as the mean term of data of that total weight."""

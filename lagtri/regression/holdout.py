@@ -4,7 +4,7 @@ import numpy as np
 
 from .._inputs import Floats, Ints
 from .._rows import number_rows
-from .partition import halving_order, run_starts
+from .partition import run_numbers
 from .sites import in_units, places_of
 
 FOLDS = 5
@@ -34,8 +34,5 @@ def held_out_fifth(x: Floats, y: Floats, seed: int) -> np.ndarray:
 def held_out_blocks(x: Floats, seed: int) -> np.ndarray:
     """A mask [m] of a fifth of the rows [m, d], in compact blocks, as if there were gaps in the data."""
     levels = min((len(x) // _GAP_ROWS).bit_length() - 1, _GAP_LEVELS)
-    blocks = np.empty(len(x), np.int64)
-    blocks[halving_order(in_units(x), levels)] = np.arange(2**levels).repeat(
-        np.diff(run_starts(len(x), levels))
-    )
+    blocks = run_numbers(in_units(x), levels)
     return np.random.default_rng(seed).permutation(2**levels)[blocks] % FOLDS == 0

@@ -18,6 +18,13 @@ def halving_order(points: Floats, levels: int) -> Ints:
     return order
 
 
+def run_numbers(points: Floats, levels: int) -> Ints:
+    """Which of the 2^levels runs of `halving_order` each of the points [m, d] is in."""
+    numbers, counts = np.empty(len(points), np.int64), np.diff(run_starts(len(points), levels))
+    numbers[halving_order(points, levels)] = np.arange(2**levels).repeat(counts)
+    return numbers
+
+
 @kernel
 def _halve(points: Floats, order: Ints, levels: int) -> None:
     count, dim = points.shape

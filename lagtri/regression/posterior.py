@@ -18,7 +18,6 @@ from .cholesky import Factor
 from .covariance import Covariance
 from .detail import Prior, Space
 from .noise import Noise
-from .penalty import ORDERS
 from .process import DetailedProcess, Process, TexturedProcess
 from .texture import Kriging, Texture, Whitening
 
@@ -227,7 +226,7 @@ class DetailedPosterior(Posterior):
     def roughness(self) -> Floats:
         """The integral [t] of the square of the detail's highest derivative in each cell, for unit noise."""
         order = self.space.highest
-        unweighted = Prior(np.where(np.arange(ORDERS) == order, 0, -np.inf), 0 * self.prior.local)
+        unweighted = self.space.unit_prior(order)
         return self.space.energies(self.space.weighted(unweighted), self.values)[:, order] / self.variance
 
     @cached_property

@@ -13,7 +13,7 @@ from ..meshing.duplicates import lexical_order
 from ..meshing.extent import data_scales
 from ..meshing.multiscale import roomy_box
 from . import constants
-from .partition import halving_order, run_starts
+from .partition import run_numbers
 
 
 class Sites(NamedTuple):
@@ -67,11 +67,7 @@ def _clumps(x: Floats) -> Ints:
 
 
 def _bins(x: Floats) -> Ints:
-    levels, number = constants.MOST_SITES.bit_length() - 1, np.empty(len(x), np.int64)
-    number[halving_order(in_units(x), levels)] = np.arange(2**levels).repeat(
-        np.diff(run_starts(len(x), levels))
-    )
-    return number
+    return run_numbers(in_units(x), constants.MOST_SITES.bit_length() - 1)
 
 
 def places_of(x: Floats) -> tuple[Ints, bool]:

@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
+from scipy.sparse import diags_array
 from scipy.sparse.linalg import cg
 from scipy.spatial import KDTree
 
@@ -21,6 +21,7 @@ from .posterior import DetailedPosterior, Posterior, SmoothedPosterior, Textured
 from .process import Process, Table
 from .refinement import cell_sizes, filled, node_means, refined
 from .task import Task
+from .texture import as_matrix
 
 
 class Tabulated(NamedTuple):
@@ -147,10 +148,7 @@ def _projected(basis: Basis, values: Floats, posterior: Posterior) -> Floats:
     """Values [n, c] that come closer to the fit at the sites than interpolating it does."""
     sites, weights = posterior.noise.sites, posterior.noise.weights
     index, shapes = arrays.pairs(basis.mesh.locator, basis.table, sites.x, "nearest")
-    design = csr_array(
-        (shapes.ravel(), index.ravel().clip(0), np.arange(len(index) + 1) * index.shape[1]),
-        (len(index), basis.n_nodes),
-    )
+    design = as_matrix(shapes, index, basis.n_nodes)
     misses, weighted = sites.y - posterior.residuals - design @ values, design.T @ diags_array(weights)
     system = weighted @ design + diags_array(
         np.full(basis.n_nodes, constants.PROJECTION_RIDGE * weights.mean())
