@@ -24,7 +24,7 @@ if TYPE_CHECKING:
         adapt,
         remove_adapter,
     )
-    from .regression import LagRegressor
+    from .regression import LagClassifier, LagRegressor
 
 __version__ = "0.1.0"
 __all__ = [
@@ -32,6 +32,7 @@ __all__ = [
     "HatEncoder",
     "HatLinear",
     "LagAdapter",
+    "LagClassifier",
     "LagEncoder",
     "LagLinear",
     "LagRegressor",
@@ -70,7 +71,7 @@ __getattr__ = on_first_use(
             "adapt",
             "remove_adapter",
         ],
-        "regression": ["LagRegressor"],
+        "regression": ["LagClassifier", "LagRegressor"],
     },
 )
 DRAWERS["mesh"] = lambda mesh: import_module("lagtri.viz.report").thumbnail(mesh)

@@ -5,6 +5,7 @@ from typing import Any
 from ._files import FilePath
 from ._model_file import read_model
 lazy from .nn.adapter import restore as restore_adapter
+lazy from .regression.classifier import restore as restore_classifier
 lazy from .regression.estimator import restore as restore_regressor
 lazy from .scattered.models import restore as restore_interpolator
 
@@ -16,6 +17,8 @@ def load(path: FilePath) -> Any:
     match description.get("model"):
         case "LagRegressor":
             restore = restore_regressor
+        case "LagClassifier":
+            restore = restore_classifier
         case "LagAdapter":
             restore = restore_adapter
         case "NIERT" | "HINT":

@@ -12,7 +12,7 @@ from .commands.console import check_outputs, column_names, plain_messages
 lazy from ._load import load
 lazy from .commands import fitting, scattered, scoring
 lazy from .commands.meshes import mesh_and_report
-lazy from .commands.rows import check_model_path, complete_rows, spelling_of, write_predictions
+lazy from .commands.rows import check_model_path, spelling_of, write_predictions
 lazy from .datasets import paper
 lazy from .tables import Table, table_format
 lazy from .viz.explorer import window
@@ -39,15 +39,20 @@ DayFirst = Annotated[
 @app.command()
 def fit(
     data: Annotated[Path, typer.Argument(help=_TABLES)],
+    y: Annotated[list[str], typer.Option(help="The column or columns to predict. Words are classes.")],
     x: Annotated[
-        list[str],
-        typer.Option(help="The input columns, with commas between them. Without a header they are 0, 1, ..."),
-    ],
-    y: Annotated[list[str], typer.Option(help="The column or columns to predict.")],
+        list[str] | None,
+        typer.Option(
+            help="The input columns, with commas between them; by default all others. Without a header "
+            "they are 0, 1, ..."
+        ),
+    ] = None,
     out: Out = None,
     plot: Plot = None,
     weights: Annotated[str | None, typer.Option(help="A column that says how much each row counts.")] = None,
     robust: Annotated[bool, typer.Option("--robust", help="Limit the pull of outliers in y.")] = False,
+    poisson: Annotated[bool, typer.Option("--poisson", help="y holds counts or rates.")] = False,
+    classify: Annotated[bool, typer.Option("--classify", help="y holds classes, though as numbers.")] = False,
     nodes: Nodes = None,
     decimal: Decimal = None,
     day_first: DayFirst = None,
@@ -61,13 +66,14 @@ def fit(
     with plain_messages():
         check_outputs([data], out, plot)
         check_model_path(out)
-        groups = [column_names(x, "--x"), column_names(y, "--y"), *[[name] for name in [weights] if name]]
-        table = Table(data, [name for group in groups for name in group], spelling_of(decimal, day_first))
-        given, wanted, *rest = fitting.without_coded_rows(*complete_rows(table, *groups))
-        counts = fitting.weight_column(rest[0]) if rest else None
-        trials = scoring.trials_for(given, wanted, seed)
-        options = {"n_nodes": nodes, "loss": "huber" if robust else "squared_error"}
-        fitting.fit_and_report(given, wanted, counts, trials, out, plot, **options)
+        inputs, targets = _optional_names(x, y)
+        table = Table(data, [*inputs, *targets, *filter(None, [weights])], spelling_of(decimal, day_first))
+        given, wanted, counts = fitting.fitted_rows(table, inputs, targets, weights, classify, nodes is None)
+        model, trials = (
+            fitting.estimator_for(wanted, nodes, robust, poisson),
+            scoring.trials_for(given, wanted, seed),
+        )
+        fitting.fit_and_report(model, given, wanted, counts, trials, out, plot)
 
 
 @app.command()
@@ -100,8 +106,9 @@ def predict(
         names = table.find(names) if table else names
         if len(names) != fitted.n_features_in_:
             raise ValueError(f"--x names {len(names)} columns, but the model takes {fitted.n_features_in_}")
-        rows = table.read(names) if table else fitting.grid_rows(fitted, names, grid or "")
-        write_predictions(out, table, rows, *fitting.predictions(fitted, rows, std, on_grid=table is None))
+        labelled = {names[at]: labels for at, labels in fitted.categories_.items()}
+        rows = table.read(names, labelled) if table else fitting.grid_rows(fitted, names, grid or "")
+        write_predictions(out, table, rows, fitting.predictions(fitted, rows, std, on_grid=table is None))
 
 
 @app.command()
@@ -260,5 +267,11 @@ def demo(
         x = x.rename(columns=lambda j: f"x{j + 1}")
         y = y.rename(columns=lambda j: f"y{j + 1}" if y.shape[1] > 1 else "y")
         fitting.fit_and_report(
-            x, y, None, scoring.Trials([x.index >= len(data.x_train)]), out, plot, n_nodes=nodes
+            fitting.estimator_for(y, nodes),
+            x,
+            y,
+            None,
+            scoring.Trials([x.index >= len(data.x_train)]),
+            out,
+            plot,
         )

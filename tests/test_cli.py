@@ -36,7 +36,9 @@ def rmse(result):
 def test_fit_reports_saves_and_draws(table, inputs):
     result = run("fit", "data.csv", "--x", inputs, "--y", "$y^$", "--out", "model", "--plot", "fit.png")
     assert rmse(result) == pytest.approx(0.1, rel=0.15)
-    assert "left out 1 of 2,000 rows with missing values, first at line 7" in result.output
+    assert ("left out 1 of 2,000 rows with missing values, first at line 7" in result.output) == (
+        inputs == "a"
+    )
     model = lagtri.load("model")
     assert np.std(model.predict(table[model.feature_names_in_]) - np.sin(3 * table["A"])) < 0.04
     assert matplotlib.image.imread("fit.png").std() > 0.05
@@ -95,7 +97,7 @@ def test_predict_goes_by_name_and_keeps_every_row(table):
     run("fit", "data.csv", "--x", "a,b", "--y", "$y^$,c", "--robust", "--out", "model")
     Path("new.tsv").write_text("id\tB\ta\nk\t0.5\t0.2\nl\t\t0.3\nm\t0.1\t0.7\n")
     result = run("predict", "model", "new.tsv", "--out", "out.csv", "--std")
-    assert "no prediction for 1 of 3 rows with missing values, first at line 3" in result.output
+    assert "from their other columns, 1 of 3 rows with missing values, first at line 3" in result.output
     Path("far.csv").write_text("a,b\n0,0\n100,0\n")
     assert (
         "1 of 2 rows, first at line 3, lie well outside"
@@ -103,7 +105,7 @@ def test_predict_goes_by_name_and_keeps_every_row(table):
     )
     out = pd.read_csv("out.csv")
     assert list(out) == ["id", "B", "a", "$y^$_predicted", "c_predicted", "$y^$_std", "c_std"]
-    np.testing.assert_allclose(out["$y^$_predicted"], np.sin([0.6, np.nan, 2.1]), atol=0.03)
+    np.testing.assert_allclose(out["$y^$_predicted"], np.sin([0.6, 0.9, 2.1]), atol=0.03)
 
 
 @pytest.mark.parametrize("ending", ["csv", "parquet", "npz"])
@@ -149,11 +151,52 @@ def test_predict_on_a_grid_leaves_out_what_is_outside(table):
     assert "overwrite an input" in run("predict", "model", "data.csv", "--out", "data.csv").output
 
 
-def test_many_columns_fit_additively(table):
-    table.assign(d=1.0, e=table["b"] ** 2).to_parquet("wide.parquet")
-    result = run("fit", "wide.parquet", "--x", "a,b,c,d,e", "--y", "$y^$", "--plot", "fit.png")
-    assert rmse(result) == pytest.approx(0.1, rel=0.15)
-    assert result.output.count("leaves out interactions") == 1
+@pytest.fixture
+def garden(table):
+    """Sorted by its target, with a column of row numbers, and labels as people type them."""
+    rng = np.random.default_rng(0)
+    soil, light = rng.choice(["clay", "Sand", "none"], 300), rng.random(300)
+    state = np.where(light + (soil == "clay") + rng.normal(0, 0.1, 300) > 0.8, "=ok", "none")
+    frame = pd.DataFrame({"soil": soil, "light": light, "pots": rng.choice(["1", "2", "3+"], 300)})
+    frame = frame.assign(weeds=rng.poisson(np.exp(2 * light)), state=state).sort_values("state")
+    frame.insert(0, "Id", range(300))
+    frame.to_csv("garden.csv", index=False)
+    return frame
+
+
+def test_words_are_classes_and_categories_and_other_columns_are_inputs(garden):
+    result = run("fit", "garden.csv", "--y", "state", "--out", "model", "--plot", "fit.png")
+    for line in ("left out Id", "inputs: soil, light, pots, weeds", "categories: soil (3), pots (3)"):
+        assert line in result.output
+    assert 88 < float(re.search(r"accuracy ([\d.]+)%", result.output)[1]) < 99
+    assert matplotlib.image.imread("fit.png").std() > 0.05
+
+    Path("new.csv").write_text("soil;light;pots;weeds\nCLAY ;0,5;1;\nsand;0,1;2;3\npeat;0,5;1;3\n")
+    assert "first at line 4, have a category" in run("predict", "model", "new.csv", "--out", "out.csv").output
+    written = pd.read_csv("out.csv", keep_default_na=False)
+    assert list(written["soil"]) == ["CLAY ", "sand", "peat"]
+    assert list(written["state_predicted"][:2]) == ["'=ok", "none"]
+    assert written["state_none_probability"][1] > 0.95
+    assert run("predict", "model", "--grid", 2, "--std", "--out", "grid.parquet").exit_code == 0
+    assert pd.read_parquet("grid.parquet").shape == (3 * 2 * 3 * 2, 9)
+    assert "only numbers" in run("predict", "model", "new.csv", "--out", "out.npy").output
+
+
+def test_counts_and_numbered_classes(garden):
+    assert rmse(run("fit", "garden.csv", "--x", "light", "--y", "weeds", "--poisson", "--out", "model")) < 2
+    assert lagtri.load("model").link_ == "log"
+    garden.assign(state=garden["state"] == "none").to_parquet("flags.parquet")
+    result = run(
+        "fit", "flags.parquet", "--x", "light,soil", "--y", "state", "--classify", "--plot", "fit.png"
+    )
+    assert "log loss" in result.output
+    assert "take no --nodes" in run("fit", "garden.csv", "--y", "state", "--nodes", 9).output
+    assert "the only one of --y" in run("fit", "garden.csv", "--y", "state,weeds").output
+
+
+def test_numbers_with_units_are_not_taken_for_categories(garden):
+    garden.assign(light=garden["light"].map("{:.3f} lx".format)).to_csv("units.csv", index=False)
+    assert "column 'light' is not a number" in run("fit", "units.csv", "--y", "state").output
 
 
 def test_demo(tmp_path):

@@ -7,6 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import torch
 from torch import distributed
 
@@ -138,4 +139,6 @@ def interpolate(
     (x_obs, kinds), (x_target, target_kinds) = in_days(places), in_days(wanted)
     check_same_kinds(kinds, target_kinds, wanted, "the observed table")
     predicted = model.predict(x_obs.to_numpy(), values.to_numpy(), x_target.to_numpy())
-    write_predictions(out, table, wanted, predicted, [f"{name}_predicted" for name in values])
+    write_predictions(
+        out, table, wanted, pd.DataFrame(predicted, wanted.index, [f"{name}_predicted" for name in values])
+    )

@@ -1,5 +1,6 @@
-"""Regression as a sum of Gaussian terms, tabulated on a Lagrange basis."""
+"""Regression and classification as sums of terms on Lagrange bases."""
 
-from .estimator import AdditiveWarning, LagRegressor
+from .classifier import LagClassifier
+from .estimator import LagRegressor
 
-__all__ = ["AdditiveWarning", "LagRegressor"]
+__all__ = ["LagClassifier", "LagRegressor"]

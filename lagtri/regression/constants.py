@@ -132,7 +132,7 @@ CROSSINGS = 4.0  # as does no negative row where the noise would give so many, a
 CHUNK_ITEMS = 2**21  # of an array of points by knots
 
 # Many columns
-JOINT_COLUMNS = 4  # above this, the default is the additive model
+JOINT_COLUMNS = 4  # above this, the default is a sum of terms, whose own constants are in gam/
 # In 5-D and 6-D: the rows to try one, and the error that it must reach.
 ROWS_FOR_A_MESH, CLEARLY_BETTER = 500, 0.8
-ROBUST_PASSES = 30  # each halves the band, so these cover outliers a billion times the noise
+ROWS_BESIDE_BLANKS = 20_000  # complete ones, in the fit for the rows that lack a value

@@ -6,30 +6,32 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtr
 
-from .._inputs import MAX_DIM, Floats
+from .._inputs import Floats
 from .._interrupts import stoppable
 from .._progress import Report
 from ..elements import Basis
-from . import constants, spectrum
-from .additive import additive_fit
+from . import constants
 from .blas import one_blas_thread
 from .descent import Schedule, descend
-from .model import Model, Term
+from .gam.fitting import Fitted, Loss, fit_gam
+from .model import Model
 from .noise import Noise, first_noise
 from .posterior import DetailedPosterior
-from .results import Result, joint_result, plain_result, round_stage, stage
+from .results import Result, joint_result, round_stage, trained_result
 from .scale import Scale, standardised
 from .search import posteriors, smoothed
-from .sites import sites_of, typical_sizes
+from .sites import sites_of
 from .task import Settings, Task
 
 
 class Plan(NamedTuple):
     settings: Settings
     schedule: Schedule | None  # None solves directly
-    additive: bool
-    is_auto: bool  # `additive` was left open, so a mesh may take its place
-    robust: bool
+    loss: Loss
+    is_categorical: list[bool]
+    highest_order: int  # of the terms of a sum
+    may_be_sum: bool
+    may_be_joint: bool  # if it may be either, the better one is taken
 
 
 def _joint(task: Task, scale: Scale) -> Result:
@@ -50,39 +52,15 @@ def _trained(task: Task, scale: Scale, schedule: Schedule, degree: int) -> Resul
     else:
         *_, last = smoothed(task)
         mesh, noise = last.space.mesh, last.noise
-    basis, sites, path = (
-        Basis(mesh, degree),
-        noise.sites._replace(weights=noise.sites.weights * noise.trust),
-        [],
-    )
-    for values in descend(basis, sites, schedule, task.report):
-        result = plain_result([Term(basis, values, None)], sites, scale, 0, basis.n_nodes)
-        path.append(stage(basis, result.model.terms[0].values, result.r2))
-    return result._replace(path=path)
+    basis, sites = Basis(mesh, degree), noise.sites._replace(weights=noise.sites.weights * noise.trust)
+    results = [
+        trained_result(basis, values, sites, scale) for values in descend(basis, sites, schedule, task.report)
+    ]
+    return results[-1]._replace(path=[result.path[0] for result in results])
 
 
-def _additive(x: Floats, y: Floats, weights: Floats, report: Report) -> Result:
-    sites = sites_of(x, y, weights, robust=False, binned=False)
-    noise, scale = standardised(first_noise(sites, robust=False, has_tails=False))
-    terms, dof = additive_fit(noise.sites, report)
-    return plain_result(terms, noise.sites, scale, spectrum.ORDER, dof)
-
-
-def _robust_additive(x: Floats, y: Floats, weights: Floats, report: Report) -> Result:
-    """Least squares on targets that are drawn in to a band round the last fit, until that stands still.
-
-    The band starts wide, and narrows no faster than the fit can follow.
-    """
-    fitted = _additive(x, y, weights, report).model.predict(x)
-    band = np.abs(y - fitted).max(axis=0)
-    for _ in range(constants.ROBUST_PASSES):
-        final = constants.OUTLIER_CUTOFFS[1] * typical_sizes(y - fitted)
-        band = np.maximum(final, np.minimum(band / 2, 3 * (y - fitted).clip(-band, band).std(axis=0)))
-        result = _additive(x, y.clip(fitted - band, fitted + band), weights, report)
-        before, fitted = fitted, result.model.predict(x)
-        if (np.sqrt(((fitted - before) ** 2).mean(axis=0)) <= 0.05 * band).all() and (band == final).all():
-            break
-    return result
+def _sum(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Fitted:
+    return fit_gam(x, y, weights, plan.is_categorical, plan.loss, plan.highest_order, report)
 
 
 def _neighbours_r2(noise: Noise) -> float:
@@ -91,25 +69,27 @@ def _neighbours_r2(noise: Noise) -> float:
     return 1 - float(halves.mean() + constants.SIGNIFICANT * halves.std() / np.sqrt(len(halves)))
 
 
-def _fit(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
-    additive = (
-        (_robust_additive if plan.robust else _additive)(x, y, weights, report) if plan.additive else None
-    )
-    if additive and not (plan.is_auto and x.shape[1] <= MAX_DIM and len(x) >= constants.ROWS_FOR_A_MESH):
-        return additive
-    settings, has_tails = (
-        plan.settings,
-        plan.robust or (plan.settings.smoothing is None and not plan.schedule),
-    )
-    sites = sites_of(x, y, weights, plan.robust, binned=True)
-    noise, scale = standardised(first_noise(sites, plan.robust, has_tails))
-    if additive and (sites.places < 2 or _neighbours_r2(noise) < additive.r2):
-        return additive
+def _joint_unless(
+    rival: Fitted | None, x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report
+) -> Result | None:
+    """One field over all columns, or None if it is not clearly better than the sum of terms."""
+    settings, robust = plan.settings, plan.loss == "huber"
+    has_tails = robust or (settings.smoothing is None and not plan.schedule)
+    sites = sites_of(x, y, weights, robust)
+    noise, scale = standardised(first_noise(sites, robust, has_tails))
+    if rival and (sites.places < 2 or _neighbours_r2(noise) < rival.r2):
+        return None
     if plan.schedule:
         finding = settings._replace(smoothing=constants.DESCENT_SMOOTHING, order=None, degree=None)
         return _trained(Task(noise, finding, report), scale, plan.schedule, settings.degree or 1)
     result = _joint(Task(noise, settings, report), scale)
-    return additive if additive and 1 - result.r2 > constants.CLEARLY_BETTER * (1 - additive.r2) else result
+    if rival and 1 - result.r2 > constants.CLEARLY_BETTER * (1 - rival.r2):
+        return None
+    model = result.model
+    assert isinstance(model, Model)
+    if result.may_have_floor and (is_bounded := _are_bounded(x, y, model)).any():
+        return result._replace(model=replace(model, floor=np.where(is_bounded, 0, -np.inf)))
+    return result
 
 
 def _are_bounded(x: Floats, y: Floats, model: Model) -> np.ndarray:
@@ -126,11 +106,33 @@ def _are_bounded(x: Floats, y: Floats, model: Model) -> np.ndarray:
     return is_positive & ((low < high / 10) | ((y == 0).sum(axis=0) > 2) | (crossings > constants.CROSSINGS))
 
 
+def _fit(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
+    rival = _sum(x, y, weights, plan, report) if plan.may_be_sum else None
+    if plan.may_be_joint and (result := _joint_unless(rival, x, y, weights, plan, report)):
+        return result
+    assert rival is not None
+    return Result(rival.model, [], {"order": 0, "freedom": rival.dof}, rival.r2)
+
+
 @stoppable
 def fit_model(x: Floats, y: Floats, weights: Floats, plan: Plan, report: Report) -> Result:
     """Of rows x [m, d] and y [m, c], with positive weights [m]."""
     with one_blas_thread():
-        result = _fit(x, y, weights, plan, report)
-    if not (result.may_have_floor and (is_bounded := _are_bounded(x, y, result.model)).any()):
-        return result
-    return result._replace(model=replace(result.model, floor=np.where(is_bounded, 0, -np.inf)))
+        if plan.may_be_sum or not (is_blank := np.isnan(x).any(axis=1)).any():
+            return _fit(x, y, weights, plan, report)
+        # A sum of terms serves only the rows that lack a value, so a sample of the others is enough for it.
+        share = constants.ROWS_BESIDE_BLANKS / len(x)
+        some = is_blank | (np.random.default_rng(0).random(len(x)) < share)
+        for_blanks = _sum(x[some], y[some], weights[some], plan, report).model
+        return _fit(x[~is_blank], y[~is_blank], weights[~is_blank], plan, report)._replace(
+            for_blanks=for_blanks
+        )
+
+
+@stoppable
+def fit_classes(
+    x: Floats, y: Floats, weights: Floats, is_categorical: list[bool], highest_order: int, report: Report
+) -> Fitted:
+    """Of rows x [m, d] and one-hot classes y [m, k], with positive weights [m]."""
+    with one_blas_thread():
+        return fit_gam(x, y, weights, is_categorical, "log_loss", highest_order, report)

@@ -1,4 +1,4 @@
-"""A fitted function in the units of the data: a field over all columns, or a sum of one for each."""
+"""A fitted field over all columns, in the units of the data."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -33,9 +33,6 @@ class Term(Field):
     @cached_property
     def spread(self) -> Floats | None:
         return None if self._spread is None else stoppable(self._spread)()
-
-    def with_values(self, values: Floats) -> Term:
-        return Term(self.basis, values, self._spread)
 
     def nearest(self, x: Floats) -> Floats:
         """The closest points [q, d] of the mesh."""
@@ -90,22 +87,17 @@ class Beyond(NamedTuple):
 
 @dataclass(frozen=True)
 class Model:
-    """The sum of its terms."""
-
-    terms: list[Term]
+    term: Term
     noise: Floats  # [c]: the standard deviation of a new row
-    unit: Floats  # [c]: of the terms' spreads
+    unit: Floats  # [c]: of the term's spread
     residual_dof: float = np.inf  # of the estimate of the noise
     levels: Floats | None = None  # [n]: factors on `noise` at the nodes
     beyond: Beyond | None = None  # None keeps the value at the nearest point
     floor: Floats | None = None  # [c]: 0 or -inf
-
-    def _parts(self, x: Floats) -> list[tuple[Term, Floats]]:
-        width = self.terms[0].mesh.dim
-        return [(term, x[:, i * width : (i + 1) * width]) for i, term in enumerate(self.terms)]
+    process: Process | None = None  # that the term tabulates, to draw from
 
     def _within_reach(self, x: Floats) -> Floats:
-        low, high = self.terms[0].mesh.bounds
+        low, high = self.term.mesh.bounds
         return x.clip(low - _FARTHEST * (high - low), high + _FARTHEST * (high - low))
 
     def _continued(self, field: Field, x: Floats, rule: Callable[[Floats, Floats, Floats], Floats]) -> Floats:
@@ -113,7 +105,7 @@ class Model:
         rows = np.flatnonzero(np.isnan(values[:, 0]))
         if len(rows := rows[~np.isnan(x[rows]).any(axis=1)]):
             far = self._within_reach(x[rows])
-            values[rows] = rule(far, self.terms[0].nearest(far), field(far))
+            values[rows] = rule(far, self.term.nearest(far), field(far))
         return values
 
     def held(self, values: Floats) -> Floats:
@@ -123,40 +115,32 @@ class Model:
     def predict(self, x: Floats) -> Floats:
         """[q, d] -> [q, c]."""
         if self.beyond:
-            return self.held(self._continued(self.terms[0], x, self.beyond.mean))
-        first, *rest = (term(part) for term, part in self._parts(x))
-        return self.held(sum(rest, first))
+            return self.held(self._continued(self.term, x, self.beyond.mean))
+        return self.held(self.term(x))
 
     def standard_error(self, x: Floats) -> Floats:
-        """[q, d] -> [q, c]. Terms count as independent."""
-        errors = np.zeros((len(x), 1))
-        for term, part in self._parts(x):
-            if term.spread is None:
-                raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
-            spread = Field(term.basis, term.spread)
-            if self.beyond:
-                return np.abs(self._continued(spread, x, self.beyond.spread)) * self.unit
-            # With nothing to go by, the function may change by its whole range for each width of the mesh.
-            distances = np.linalg.norm(
-                ((part - term.nearest(part)) / np.ptp(term.mesh.bounds, axis=0)).clip(-1e150, 1e150),
-                axis=1,
-                keepdims=True,
-            )
-            errors = np.hypot(
-                errors, np.hypot(spread(part) * self.unit, distances * np.ptp(term.values, axis=0))
-            )
-        return errors
+        """[q, d] -> [q, c]."""
+        term = self.term
+        if term.spread is None:
+            raise ValueError('a fit by gradient descent has no standard errors: use solver="direct"')
+        spread = Field(term.basis, term.spread)
+        if self.beyond:
+            return np.abs(self._continued(spread, x, self.beyond.spread)) * self.unit
+        # With nothing to go by, the function may change by its whole range for each width of the mesh.
+        offsets = ((x - term.nearest(x)) / np.ptp(term.mesh.bounds, axis=0)).clip(-1e150, 1e150)
+        distances = np.linalg.norm(offsets, axis=1, keepdims=True)
+        return np.hypot(spread(x) * self.unit, distances * np.ptp(term.values, axis=0))
 
     def noise_at(self, x: Floats) -> Floats:
         """[q, d] -> [q, c], or [c] if it is even."""
         if self.levels is None:
             return self.noise
-        return self.noise * Field(self.terms[0].basis, self.levels)(x).clip(
-            self.levels.min(), self.levels.max()
-        )
+        return self.noise * Field(self.term.basis, self.levels)(x).clip(self.levels.min(), self.levels.max())
 
-    def draws(self, process: Process, x: Floats, count: int, rng: np.random.Generator) -> Floats:
-        """[q, d] -> [q, c, count], from the process that the model tabulates. NaN where x is not finite."""
+    def draws(self, x: Floats, count: int, rng: np.random.Generator) -> Floats:
+        """[q, d] -> [q, c, count]. NaN where x is not finite."""
+        if (process := self.process) is None:
+            raise ValueError('a mesh has draws only if it was fitted here, with solver="direct"')
         draws, rows = np.full((len(x), len(self.unit), count), np.nan), np.isfinite(x).all(axis=1)
         if not rows.any():
             return draws
@@ -164,7 +148,7 @@ class Model:
         deviations = process.deviations(points, len(self.unit) * count, rng).reshape(len(points), -1, count)
         sizes = np.tile(self.unit, (len(points), 1))
         # A detail ends with its mesh, so beyond that its draws are widened to the model's errors.
-        if (is_outer := self.terms[0].mesh.locate(points)[0] < 0).any():
+        if (is_outer := self.term.mesh.locate(points)[0] < 0).any():
             own = np.sqrt(process.variances(points[is_outer])).clip(1e-150)
             sizes[is_outer] = self.standard_error(points[is_outer]) / own[:, None]
         draws[rows] = self.predict(points)[..., None] + sizes[..., None] * deviations
@@ -172,17 +156,11 @@ class Model:
 
     def slopes(self, x: Floats) -> Floats:
         """[q, d] -> [q, c, d]."""
-        slopes = np.concatenate(
-            [
-                np.concatenate([term.slopes(some) for some in chunks(part, 64)])
-                for term, part in self._parts(x)
-            ],
-            axis=2,
-        )
-        if self.beyond or self.terms[0].basis.degree > 1:
-            mesh = self.terms[0].mesh
+        slopes = np.concatenate([self.term.slopes(some) for some in chunks(x, 64)])
+        if self.beyond or self.term.basis.degree > 1:
+            mesh = self.term.mesh
             rows = np.flatnonzero(
-                np.isnan(slopes[:, 0, 0]) if self.terms[0].basis.degree > 1 else mesh.locate(x)[0] < 0
+                np.isnan(slopes[:, 0, 0]) if self.term.basis.degree > 1 else mesh.locate(x)[0] < 0
             )
             for axis, step in enumerate(np.diag(1e-6 * np.ptp(mesh.bounds, axis=0))):
                 after, before = x[rows] + step, x[rows] - step

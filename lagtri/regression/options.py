@@ -1,6 +1,7 @@
 """Check the estimator's parameters, and turn them into a plan."""
 
 import numbers
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from .._inputs import MAX_DIM, Floats, as_count, as_size, check_choice
 from .._warn import warn
 from ..meshing import Mesh, from_polygon
 from . import constants
-from .additive import MAX_COLUMNS
 from .descent import Schedule
 from .fitting import Plan
 from .task import Settings
 
 # By dimension. The factors fill in quickly as it grows: at these sizes one solve takes up to a minute.
 MAX_NODES = 1_000_000, 500_000, 30_000, 12_000, 8000, 5000
+MAX_COLUMNS, MAX_CELLS = 1000, 200_000_000  # of a sum of terms, which takes up to about 60 bytes a cell
 
 
 def _is_auto(value: Any) -> bool:
@@ -68,8 +69,6 @@ def _schedule(given: dict[str, Any]) -> Schedule | None:
 
 
 def _check_size(settings: Settings, dim: int) -> None:
-    if dim > MAX_DIM:
-        raise ValueError(f"X has {dim} columns, but a mesh has at most {MAX_DIM} dimensions")
     fewest = settings.start.n_nodes if settings.start else 2**dim
     if settings.n_nodes is not None and settings.n_nodes < fewest:
         raise ValueError(
@@ -81,35 +80,65 @@ def _check_size(settings: Settings, dim: int) -> None:
         )
 
 
-def plan_for(given: dict[str, Any], dim: int) -> Plan:
-    """From the estimator's parameters, for so many columns."""
-    check_choice(given["loss"], "loss", ("squared_error", "huber"))
-    if not (_is_auto(given["additive"]) or isinstance(given["additive"], bool | np.bool_)):
-        raise ValueError(f'additive must be "auto", True or False, not {given["additive"]!r}')
+def check_table_size(rows: int, columns: int) -> None:
+    if columns > MAX_COLUMNS:
+        raise ValueError(f"too many columns: X has {columns:,}, and the limit is {MAX_COLUMNS:,}")
+    if rows * columns > MAX_CELLS:
+        raise ValueError(f"X is too large: it has {rows * columns:,} cells, and the limit is {MAX_CELLS:,}")
+
+
+def highest_order(additive: Any) -> int:
+    """The most columns that a term of a sum may have."""
+    if not (_is_auto(additive) or isinstance(additive, bool | np.bool_)):
+        raise ValueError(f'additive must be "auto", True or False, not {additive!r}')
+    return 3 if _is_auto(additive) or not additive else 1
+
+
+def plan_for(given: dict[str, Any], x: Floats, categorical: Collection[int]) -> Plan:
+    """From the estimator's parameters, for rows x [m, d] of which some columns hold categories."""
+    check_choice(loss := given["loss"], "loss", ("squared_error", "huber", "poisson"))
+    (rows, dim), order = x.shape, highest_order(given["additive"])
     settings, schedule = _settings(given, dim), _schedule(given)
     shapes_a_mesh = settings != Settings() or schedule is not None
-    additive = given["additive"]
-    if _is_auto(additive):
-        additive = dim > (MAX_DIM if shapes_a_mesh else constants.JOINT_COLUMNS)
-    if not additive:
-        _check_size(settings, dim)
-    elif shapes_a_mesh:
+    causes = {
+        f"X's {dim} columns": dim > MAX_DIM,
+        "text or categories": bool(categorical),
+        'loss="poisson"': loss == "poisson",
+        "additive=True": order == 1,
+    }
+    cause = next((cause for cause, holds in causes.items() if holds), None)
+    if cause and shapes_a_mesh:
         raise ValueError(
-            f"the additive model of X's {dim} columns tunes itself: leave n_nodes, smoothing, order, "
+            f"with {cause} the fit is a sum of terms, which tunes itself: leave n_nodes, smoothing, order, "
             "degree, refinement, start and solver at their defaults"
         )
-    elif dim > MAX_COLUMNS:
-        raise ValueError(f"too many columns: X has {dim:,}, and the limit is {MAX_COLUMNS:,}")
-    return Plan(settings, schedule, bool(additive), _is_auto(given["additive"]), given["loss"] == "huber")
+    complete = rows - int(np.isnan(x).any(axis=1).sum())
+    is_open = dim > constants.JOINT_COLUMNS and _is_auto(given["additive"])
+    # A mesh of the complete rows would waste most of the others.
+    may_be_sum = bool(cause) or (not shapes_a_mesh and (is_open or 2 * complete < rows))
+    may_be_joint = not may_be_sum or (not cause and complete == rows >= constants.ROWS_FOR_A_MESH)
+    if may_be_sum:
+        check_table_size(rows, dim)
+    else:
+        _check_size(settings, dim)
+    return Plan(
+        settings, schedule, loss, [at in categorical for at in range(dim)], order, may_be_sum, may_be_joint
+    )
 
 
-def weights_inside(x: Floats, weights: Floats, start: Mesh | None) -> Floats:
-    """The weights [m], with 0 for the rows [m, d] that lie outside the start."""
-    if start is None:
+def weights_on_mesh(x: Floats, weights: Floats, plan: Plan) -> Floats:
+    """The weights [m], with 0 for the rows [m, d] that have no place on a mesh that the user has shaped."""
+    start, used = plan.settings.start, weights > 0
+    if plan.settings == Settings() and plan.schedule is None:
         return weights
-    used, inside = weights > 0, start.locate(x)[0] >= 0
-    if not (used & inside).any():
+    is_blank = np.isnan(x).any(axis=1)
+    if not (used := used & ~is_blank).any():
+        raise ValueError("every row of X has a NaN")
+    if is_blank.any():
+        warn(f"left out {is_blank.sum():,} of {len(x):,} rows that have NaN in X")
+    inside = used if start is None else used & (start.locate(x)[0] >= 0)
+    if start and not inside.any():
         raise ValueError(f"no row of X lies in the start, whose bounds are {start.bounds.tolist()}")
-    if outside := (used & ~inside).sum():
+    if outside := used.sum() - inside.sum():
         warn(f"left out {outside:,} of {used.sum():,} rows that lie outside the start")
     return weights * inside

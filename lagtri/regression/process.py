@@ -131,7 +131,7 @@ class TexturedProcess(Process):
         ) + np.sqrt(levels)[:, None] * self.kriging.deviations(x, count, rng)
 
 
-def chunks(x: Floats, width: int) -> list[Floats]:
+def chunks(x: np.ndarray, width: int) -> list[np.ndarray]:
     """Rows, few enough at a time for so many columns."""
     return np.array_split(x, len(x) * width // constants.CHUNK_ITEMS + 1)
 

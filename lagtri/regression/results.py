@@ -7,9 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._inputs import Floats
-from ..elements import Basis
+from ..elements import Basis, Field
 from . import constants
 from .blas import one_blas_thread
+from .gam.model import Gam
 from .model import Beyond, Model, Stage, Term
 from .posterior import DetailedPosterior, Posterior
 from .process import Process
@@ -20,12 +21,12 @@ from .task import Task
 
 
 class Result(NamedTuple):
-    model: Model
+    model: Model | Gam
     path: list[Stage]
     choices: dict[str, Any]  # the estimator's attributes, as JSON can hold them
     r2: float
-    process: Process | None = None  # to draw from
     may_have_floor: bool = False
+    for_blanks: Gam | None = None  # predicts the rows with a missing value, which a joint model cannot
 
 
 def _r2(residuals: Floats, weights: Floats, dof: float) -> float:
@@ -70,7 +71,8 @@ def joint_result(task: Task, posterior: Posterior, scale: Scale, path: list[Stag
     # A trend goes on for a width of the data for each site. Along a long tail, a few rows alone have set it.
     reach = np.where(task.axes.is_warped, 1, sites.places - 1) * np.ptp(basis.mesh.bounds, axis=0)
     model = Model(
-        [Term(basis, values, spread)],
+        Term(basis, values, spread),
+        process=process,
         noise=unit * np.sqrt(noise.row_variance(posterior.variance) * level),
         unit=unit,
         residual_dof=residual_dof,
@@ -93,21 +95,21 @@ def joint_result(task: Task, posterior: Posterior, scale: Scale, path: list[Stag
     r2 = _r2(posterior.residuals, noise.weights, posterior.dof) - missed
     # An exact, smooth fit, such as a plane, shows well enough that the function does cross zero.
     is_exact = posterior.variance < constants.EXACT and type(posterior) is Posterior
-    return Result(
-        model, [*path, stage(basis, values, r2)], choices, r2, process, task.has_fields and not is_exact
-    )
+    return Result(model, [*path, stage(basis, values, r2)], choices, r2, task.has_fields and not is_exact)
 
 
-def plain_result(terms: list[Term], sites: Sites, scale: Scale, order: int, dof: float) -> Result:
-    """Of terms that are fitted to standardised targets, with even noise and spreads for a unit of that."""
-    step = len(sites.x) // constants.MOST_SITES + 1
-    residuals = sites.y[::step] - Model(terms, sites.scatter, sites.scatter).predict(sites.x[::step])
+def trained_result(basis: Basis, values: Floats, sites: Sites, scale: Scale) -> Result:
+    """Of values [n, c] that were trained on standardised targets, with even noise."""
+    step, dof = len(sites.x) // constants.MOST_SITES + 1, basis.n_nodes
+    residuals = sites.y[::step] - Field(basis, values)(sites.x[::step])
     weights, residual_dof = sites.weights[::step], max(len(sites.x) - dof, 1)
     unit = scale.sizes(residuals, weights) * np.sqrt(len(sites.x) / residual_dof)
     typical = unit * np.sqrt(weights.mean() / np.median(weights))
     noise = np.hypot(
         typical, scale.deviations(sites.scatter) * np.sqrt(max(1 - np.mean(1 / sites.weights), 0))
     )
-    scaled = [term.with_values(term.values @ scale.axes + scale.mean / len(terms)) for term in terms]
-    model = Model(scaled, noise, unit, residual_dof + sites.repeats)
-    return Result(model, [], {"order": order, "freedom": dof}, _r2(residuals, weights, dof / step))
+    model, r2 = (
+        Model(Term(basis, scale(values), None), noise, unit, residual_dof + sites.repeats),
+        _r2(residuals, weights, dof / step),
+    )
+    return Result(model, [stage(basis, model.term.values, r2)], {"order": 0, "freedom": dof}, r2)

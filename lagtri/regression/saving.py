@@ -1,7 +1,7 @@
-"""A model as the arrays of a `.lagtri` file, and back. docs/format.md lists them."""
+"""A joint model as the arrays of a `.lagtri` file, and back. docs/format.md lists them."""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,30 @@ from .process import Process
 from .scale import Scale
 
 
+class Content(NamedTuple):
+    """A file's arrays whose names have a prefix."""
+
+    arrays: dict[str, Any]
+    prefix: str = ""
+
+    def within(self, prefix: str) -> Content:
+        return Content(self.arrays, self.prefix + prefix)
+
+    def array(self, name: str, *shape: int) -> Floats:
+        """Kernels trust shapes, so each is checked."""
+        return as_floats(self.arrays[self.prefix + name], name).reshape(shape)
+
+    def optional(self, name: str, *shape: int) -> Floats | None:
+        return self.array(name, *shape) if self.prefix + name in self.arrays else None
+
+    def mesh(self) -> Mesh:
+        return Mesh(self.arrays[self.prefix + "points"], self.arrays[self.prefix + "simplices"])
+
+
+def mesh_arrays(mesh: Mesh) -> dict[str, Any]:
+    return {"points": mesh.points, "simplices": mesh.simplices.astype(np.int32)}
+
+
 def model_arrays(model: Model) -> dict[str, Any]:
     content: dict[str, Any] = {
         "noise": model.noise,
@@ -25,15 +49,8 @@ def model_arrays(model: Model) -> dict[str, Any]:
         "floor": model.floor,
     }
     content["residual_dof"] = np.array([model.residual_dof], np.float64)
-    for i, term in enumerate(model.terms):
-        parts: dict[str, Any] = {
-            "points": term.mesh.points,
-            "simplices": term.mesh.simplices.astype(np.int32),
-        }
-        content |= {
-            f"{i}.{name}": array
-            for name, array in (parts | {"values": term.values, "spread": term.spread}).items()
-        }
+    parts = mesh_arrays(model.term.mesh) | {"values": model.term.values, "spread": model.term.spread}
+    content |= {f"0.{name}": array for name, array in parts.items()}
     if beyond := model.beyond:
         features = beyond.broad.features
         parts = {f"axes.{name}": array for name, array in features.covariance.axes._asdict().items()}
@@ -54,31 +71,17 @@ def model_arrays(model: Model) -> dict[str, Any]:
     return {name: array for name, array in content.items() if array is not None}
 
 
-def model_from(content: dict[str, Any], n_terms: int, degree: int) -> Model:
-    """Format 1 has `noise` and the terms alone."""
-
-    def array(name: str, *shape: int) -> Floats:
-        """Kernels trust shapes, so each is checked."""
-        return as_floats(content[name], name).reshape(shape)
-
-    def optional(name: str, *shape: int) -> Floats | None:
-        return array(name, *shape) if name in content else None
-
-    outputs, terms = len(noise := array("noise", -1)), []
-    for i in range(n_terms):
-        basis = Basis(Mesh(content[f"{i}.points"], content[f"{i}.simplices"]), degree)
-        spread = optional(f"{i}.spread", basis.n_nodes)
-        terms.append(
-            Term(
-                basis,
-                array(f"{i}.values", basis.n_nodes, outputs),
-                None if spread is None else partial(np.copy, spread),
-            )
-        )
-    if "unit" not in content:
-        return Model(terms, noise, noise)
-    beyond, dim = None, terms[0].mesh.dim
-    if "beyond.knots" in content:
+def model_from(content: Content, degree: int) -> Model:
+    """Format 1 has `noise` and the term alone."""
+    array, optional, basis = content.array, content.optional, Basis(content.within("0.").mesh(), degree)
+    outputs, spread = len(noise := array("noise", -1)), optional("0.spread", basis.n_nodes)
+    term = Term(
+        basis, array("0.values", basis.n_nodes, outputs), None if spread is None else partial(np.copy, spread)
+    )
+    if "unit" not in content.arrays:
+        return Model(term, noise, noise)
+    beyond, dim = None, basis.dim
+    if "beyond.knots" in content.arrays:
         axes = Axes(*(array(f"beyond.axes.{name}", *[2] * (name == "ends"), dim) for name in Axes._fields))
         covariance = Covariance(axes, array("beyond.parameters", -1), True)
         knots, scale = (
@@ -99,5 +102,5 @@ def model_from(content: dict[str, Any], n_terms: int, degree: int) -> Model:
             float(array("beyond.fine_variance")),
             array("beyond.box", 2, dim),
         )
-    levels, floor = optional("levels", terms[0].basis.n_nodes), optional("floor", outputs)
-    return Model(terms, noise, array("unit", outputs), float(array("residual_dof")), levels, beyond, floor)
+    levels, floor = optional("levels", basis.n_nodes), optional("floor", outputs)
+    return Model(term, noise, array("unit", outputs), float(array("residual_dof")), levels, beyond, floor)

@@ -78,12 +78,12 @@ def places_of(x: Floats) -> tuple[Ints, bool]:
     return _clumps(x[first])[number], False
 
 
-def sites_of(x: Floats, y: Floats, weights: Floats, robust: bool, binned: bool) -> Sites:
-    """In an order that does not depend on the rows'. With `binned`, very many are averaged in small boxes."""
+def sites_of(x: Floats, y: Floats, weights: Floats, robust: bool) -> Sites:
+    """In an order that does not depend on the rows'. Very many are averaged in small boxes."""
     number, are_levels = places_of(x)
     places, weights = int(number.max()) + 1, weights / weights.max()
     weights /= np.median(weights)
-    if binned and places > constants.MOST_SITES:
+    if places > constants.MOST_SITES:
         places = int((number := _bins(x)).max()) + 1
     elif are_levels:
         # Levels have no scatter of their own: it is part of the field. Mere copies of rows show no noise.

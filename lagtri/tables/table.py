@@ -1,6 +1,6 @@
 """A table in any format, with columns by name."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -11,6 +11,7 @@ from .._files import check_readable
 from . import sheets
 from .binary import BinarySource, NumpySource, ParquetSource
 from .cells import Spelling, parse_cells, refuse_cells
+from .labels import as_labels, holds_labels
 from .names import name_key, positions_of, rejoined
 from .text import TextSource, read_text
 
@@ -62,8 +63,31 @@ class Table:
         with self._naming_faults():
             return [self.names[at] for at in self._positions(rejoined(pieces, self.names))]
 
-    def read(self, wanted: Sequence[str]) -> pd.DataFrame:
-        """Those columns as float64, dates or durations. Missing cells are NaN or NaT."""
+    def label_columns(self, wanted: Sequence[str], are_inputs: bool) -> list[str]:
+        """Those that hold words."""
+        with self._naming_faults():
+            positions = self._positions(wanted)
+            cells = self._source.values(positions, self._spelling)
+        return [
+            self.names[at]
+            for at, (_, column) in zip(positions, cells.items(), strict=True)
+            if isinstance(column.dtype, pd.CategoricalDtype)
+            or (column.dtype.kind not in "biufmM" and holds_labels(column, are_inputs))
+        ]
+
+    def read(
+        self, wanted: Sequence[str], labelled: Mapping[str, Sequence[str]] | None = None
+    ) -> pd.DataFrame:
+        """Those columns as float64, dates or durations. Missing cells are NaN or NaT.
+
+        The `labelled` ones are categories instead, in the spelling of the labels that are known of each.
+        """
+        if labelled:
+            numbers = [name for name in wanted if name not in labelled]
+            words = self.as_written(list(labelled)).apply(
+                lambda column: as_labels(column, labelled[column.name])
+            )
+            return pd.concat([words, *([self.read(numbers)] if numbers else [])], axis=1)[list(wanted)]
         with self._naming_faults():
             positions = self._positions(wanted)
             cells = self._source.values(positions, self._spelling)
@@ -90,7 +114,8 @@ class Table:
 
         Unless they go to a file `as_text`, a text's columns of plain numbers become numbers.
         """
-        own = self._positions(list(columns))
+        columns = columns.select_dtypes(exclude="category")  # labels keep their own spelling
+        own = self._positions(list(columns)) if columns.shape[1] else []
         others = [at for at in range(len(self.names)) if at not in own]
         if isinstance(self._source, NumpySource):  # other arrays need be no columns of the same table
             others = [at for at in others if len(self._source.arrays[at]) == len(columns)]

@@ -6,6 +6,7 @@ from .errors import plot_convergence, plot_errors, plot_residuals
 from .fit import plot_fit, plot_slice
 from .knots import plot_knots, plot_vcycle
 from .mesh import plot_mesh
+from .terms import plot_terms
 lazy from .explorer import Explorer, explore
 
 __all__ = [
@@ -23,5 +24,6 @@ __all__ = [
     "plot_mesh",
     "plot_residuals",
     "plot_slice",
+    "plot_terms",
     "plot_vcycle",
 ]

@@ -79,7 +79,7 @@ def _film_fits(
 ) -> Gif:
     stages = stages_of(model)
     last = Function(stages[-1], x, y, output)
-    limits = last.limits() or (last.terms[0].values.min(), last.terms[0].values.max())
+    limits = last.limits() or (last.fields[0].values.min(), last.fields[0].values.max())
 
     def draw(number: int, ax: Any) -> str:
         plot_fit(stages[number - 1], x, y, output=output, limits=limits, ax=ax)
@@ -99,7 +99,7 @@ def animate_refinement(
     """A mesh from `multiscale` or `refine` as it grew over the points x, or a regressor's fits to x and y."""
     if not isinstance(source, Mesh):
         return _film_fits(
-            source, x, y, output, frames, lambda _, fit: f"{fit.terms[0].basis.n_nodes:,} nodes"
+            source, x, y, output, frames, lambda _, fit: f"{fit.fields[0].basis.n_nodes:,} nodes"
         )
     history: Any = getattr(source, "history", None)
     if history is None:

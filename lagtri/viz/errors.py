@@ -79,7 +79,7 @@ def plot_errors(
         model: a fitted LagRegressor, for the fits of its `path_`; or a list of what `plot_fit` takes.
     """
     fits = [Function(fit, x, y, output) for fit in stages_of(model)]
-    sizes = [sum(term.basis.n_nodes for term in fit.terms) for fit in fits]
+    sizes = [sum(term.basis.n_nodes for term in fit.fields) for fit in fits]
     errors = [np.mean((fit(fit.x) - fit.y) ** 2) for fit in fits]
     axes, by_epoch = axes_for(ax), len(sizes) > 1 and len(set(sizes)) == 1
     axes.plot(range(1, len(fits) + 1) if by_epoch else sizes, errors, "o-", color=DATA_COLOR, markersize=4)
@@ -98,7 +98,7 @@ def stages_of(model: Any) -> list[Any]:
     stages = list(model) if isinstance(model, list) else getattr(model, "path_", None)
     if not stages:
         raise ValueError(
-            "this needs a list of fits, or a LagRegressor with a path_: loaded and additive ones have none"
+            "this needs a list of fits, or a LagRegressor with a path_: loaded ones and sums have none"
         )
     names = {
         name: getattr(model, name) for name in ("feature_names_in_", "target_names_") if hasattr(model, name)

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from .._dates import DATE, in_days
 from .._inputs import Floats
 from . import marks
+from .classes import draw_classes
 from .function import Function, number_of
 from .style import (
     AS_TYPED,
@@ -47,17 +48,22 @@ def plot_fit(
     """Draw a fit with data x [m, d] and y [m] or [m, c].
 
     One input gives a curve through the data. Two give a colour map, greyed far from the data, with up to
-    2,000 data points in the same colours. More give the fitted against the observed values.
+    2,000 data points in the same colours. More give the fitted against the observed values. A
+    classifier shows its probabilities along one input, its classes' regions over two, and else its
+    calibration.
 
     Args:
-        model: a fitted LagRegressor or a stage of its `path_`, a LagLinear, a LagSpline, a HatLinear, or
-            (mesh, values) with a Mesh or a Basis.
+        model: a fitted LagRegressor or LagClassifier, a stage of a `path_`, a LagLinear, a LagSpline, a
+            HatLinear, or (mesh, values) with a Mesh or a Basis.
         output: which of the c, by number or name.
         band: shade a regressor's 95% interval round a curve.
         mesh: draw the mesh, if it has up to 5,000 nodes.
         limits: of the colour scale. By default it spans the fit at the data, and the bulk of y.
         colorbar: False leaves it out, for panels that share one.
     """
+    if hasattr(model, "classes_"):
+        draw_classes(axes := axes_for(ax), model, x, y, band, mesh)
+        return axes
     function = Function(model, x, y, output)
     if function.dim > 2 and not len(function.x):
         raise ValueError(
@@ -66,12 +72,17 @@ def plot_fit(
     axes = axes_for(ax)
     shows_mesh = mesh and function.mesh is not None and function.mesh.n_nodes <= MAX_DRAWN_NODES
     if function.dim == 1:
-        own = function.terms[0].mesh
+        own = function.mesh
+        assert own is not None
         if len(function.x):
             marks.draw_points(axes, np.column_stack([function.x, function.y]), label="data")
-        _draw_curve(axes, function, marks.curve_places(own, function.terms[0].basis.degree)[:, None], 0, band)
+        _draw_curve(
+            axes, function, marks.curve_places(own, function.degree)[:, None].clip(*function.bounds), 0, band
+        )
         if shows_mesh:
-            axes.plot(own.points[:, 0], np.full(own.n_nodes, 0.015), **node_ticks(axes))
+            axes.plot(
+                own.points.clip(*function.bounds)[:, 0], np.full(own.n_nodes, 0.015), **node_ticks(axes)
+            )
         legend_above(axes)
     elif function.dim == 2:
         _draw_map(axes, function, shows_mesh, limits, colorbar)
@@ -95,7 +106,8 @@ def plot_slice(
     Args:
         model, output: as in `plot_fit`.
         along: the inputs that vary, by number or name.
-        at: the values of the others, by number or name. By default each is in the middle of its range.
+        at: the values of the others, by number or name. By default each is in the middle of its range, or in
+            its most frequent category.
     """
     function = Function(model, None, None, output)
     varied = [
@@ -104,9 +116,15 @@ def plot_slice(
     if len(varied) not in (1, 2) or len(set(varied)) < len(varied):
         raise ValueError(f"along must name one input or two different ones, not {along!r}")
     centre, bounds = function.bounds.mean(axis=0), function.bounds[:, varied]
+    centre[[bool(labels) for labels in function.categories]] = 0
     for name, value in (at or {}).items():
         column = number_of(name, function.names, function.dim, "input")
         low, high = function.bounds[:, column]
+        if labels := function.categories[column]:
+            centre[column] = number_of(
+                str(value), labels, len(labels), f"category of {function.names[column]}"
+            )
+            continue
         is_date = function.times[column] == DATE
         centre[column] = in_days([np.datetime64(value) if is_date and isinstance(value, str) else value])[0][
             0
@@ -127,17 +145,7 @@ def plot_slice(
         _draw_curve(axes, function, queries, varied[0], True)
     else:
         _draw_values(axes, function, function(queries, "nan"), varied, None, True)
-    digits = 4 + np.log10(np.abs(centre) / np.ptp(function.bounds, axis=0) + 1).astype(int)
-    fixed = [
-        f"{name} = "
-        + (
-            f"{num2date(centre[j]):%Y-%m-%d %H:%M}"
-            if function.times[j] == DATE
-            else f"{centre[j]:.{digits[j]}g}"
-        )
-        for j, name in enumerate(function.names)
-        if j not in varied
-    ]
+    fixed = [function.describe(j, value) for j, value in enumerate(centre) if j not in varied]
     axes.set_title(", ".join(fixed[:3] + ["..."] * (len(fixed) > 3)), **AS_TYPED)
     return axes
 
@@ -151,10 +159,10 @@ def node_ticks(ax: Any) -> dict[str, Any]:
 def _draw_curve(ax: Axes, function: Function, queries: Floats, column: int, band: bool) -> None:
     places, heights = queries[:, column], function(queries, "nan")
     ax.plot(places, heights, color=FIT_COLOR, linewidth=1.5, solid_capstyle="round", label="fit")
-    if band and (error := function.standard_error(queries)) is not None:
+    if band and (ends := function.band(queries)):
         look: dict[str, Any] = {"color": FIT_COLOR, "alpha": 0.3, "linewidth": 0, "zorder": 2}
-        ax.fill_between(places, heights - 1.96 * error, heights + 1.96 * error, label="95%", **look)
-    label(ax, [function.names[column], function.target], [function.times[column]])
+        ax.fill_between(places, *ends, label="95%", **look)
+    function.label(ax, [column], function.target)
 
 
 def _draw_values(
@@ -169,7 +177,7 @@ def _draw_values(
     if colorbar:
         colour_bar(ax, image, function.target, extend=extend)
     frame(ax, bounds, of_data=True)
-    label(ax, [function.names[j] for j in columns], [function.times[j] for j in columns])
+    function.label(ax, columns)
     return image
 
 
@@ -183,8 +191,7 @@ def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, color
         veil, step = _veil((x - bounds[0]) / np.ptp(bounds, axis=0)), marks.PIXELS // _VEIL_PIXELS
         veil[np.isnan(values.reshape(marks.PIXELS, -1)[::step, ::step]), 3] = 0  # there is no fit to doubt
         marks.draw_image(ax, veil, bounds, interpolation="bilinear")
-    if shows_mesh:
-        mesh = function.terms[0].mesh
+    if shows_mesh and (mesh := function.mesh) and (mesh.bounds >= bounds[0]).all():
         for color, line in marks.edges_over_colours(mesh, function(mesh.points), image.get_clim()).items():
             ax.plot(*line, color=color, **marks.edge_style(len(mesh.edges)))
     if 0 < len(x) <= _MAX_MARKED:

@@ -69,6 +69,12 @@ def broken_line(ends: Floats) -> Floats:
     return np.pad(ends, ((0, 0), (0, 1), (0, 0)), constant_values=np.nan).reshape(-1, ends.shape[2]).T
 
 
+def edges_within(mesh: Mesh, bounds: Floats) -> Floats:
+    """The `broken_line` of a term's mesh, less the cells that lead to missing values below its box [2, d]."""
+    ends = mesh.points[mesh.edges]
+    return broken_line(ends[(ends >= bounds[0]).all(axis=(1, 2))])
+
+
 def tents(ends: Floats) -> Floats:
     """The `broken_line` of the basis functions over the ends [t, 2] of 1-D cells."""
     return broken_line(np.stack([ends.repeat(2, axis=0), np.tile([[1, 0], [0, 1]], (len(ends), 1))], axis=2))

@@ -11,6 +11,9 @@ from ..meshing import Mesh
 from .fit import plot_fit
 from .mesh import plot_mesh
 from .style import AS_TYPED
+from .terms import plot_terms
+
+_SHOWN_TERMS = 11
 
 
 def picture_format(path: Path) -> str:
@@ -21,10 +24,19 @@ def picture_format(path: Path) -> str:
 
 
 def write_fit_picture(path: Path, model: Any, x: Any, y: Any, title: str) -> None:
-    """The fit of a LagRegressor and, for two inputs, its mesh over the data beside it."""
+    """The fit and, for two inputs, its mesh over the data beside it; or the main terms of more inputs."""
+    if len(model.terms_) > 1 and model.n_features_in_ > 2:
+        count = min(len(model.terms_), _SHOWN_TERMS) + 1
+        figure = Figure(figsize=(14.4, 0.3 + 2.9 * (rows := -(-count // 4))), layout="constrained")
+        first, *rest = (figure.add_subplot(rows, 4, i + 1) for i in range(count))
+        plot_fit(model, x, y, ax=first)
+        plot_terms(model, ax=rest)
+        return _save(figure, path, title)
     mesh = model.mesh_
-    is_map = mesh is not None and mesh.dim == 2
-    figure = Figure(figsize=(13, 6.2) if is_map else (9, 5), layout="constrained")
+    is_map = len(model.terms_) == 1 and mesh.dim == 2
+    figure = Figure(
+        figsize=(13, 6.2) if is_map else (9, 5 if model.n_features_in_ != 2 else 7), layout="constrained"
+    )
     if is_map:
         left, right = figure.subplots(1, 2)
         plot_mesh(mesh, x, ax=left).set_title(f"{len(x):,} points, and a mesh of {mesh.n_nodes:,} nodes")

@@ -36,6 +36,10 @@ def name_of(column: Any, default: str) -> str:
     return default if getattr(column, "name", None) is None else str(column.name)
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else text[: most - 1] + "\N{HORIZONTAL ELLIPSIS}"
+
+
 def label(ax: Any, names: Sequence[str], times: Sequence[str | None] = ()) -> None:
     """Name the axes in order, as typed, `$` included. `times` tells which count dates or durations."""
     for letter, name, kind in zip("xyz", names, [*times, None, None, None], strict=False):
@@ -109,7 +113,7 @@ def colour_bar(ax: Any, colours: Any, name: str, **options: Any) -> Any:
     return bar
 
 
-def legend_above(ax: Any) -> None:
+def legend_above(ax: Any, *entries: Any) -> Any:
     """Where it hides no data. A title then belongs on the left."""
     style = {
         "frameon": False,
@@ -118,7 +122,7 @@ def legend_above(ax: Any) -> None:
         "handletextpad": 0.4,
         "handlelength": 1.2,
     }
-    ax.legend(loc="lower right", bbox_to_anchor=(1, 1), ncols=4, fontsize="small", **style)
+    return ax.legend(*entries, loc="lower right", bbox_to_anchor=(1, 1), ncols=4, fontsize="small", **style)
 
 
 def dots(count: int) -> dict[str, Any]:

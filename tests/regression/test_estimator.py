@@ -13,7 +13,6 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import check_estimator
 
 from lagtri import LagRegressor, interpolate, meshing
-from lagtri.regression import AdditiveWarning
 from tests.support import meshes, oracle
 
 
@@ -107,7 +106,6 @@ def test_the_path_ends_in_the_model():
     assert_array_equal(model.path_[-1].values, model.values_)
 
 
-@pytest.mark.filterwarnings("ignore::lagtri.regression.AdditiveWarning")
 @pytest.mark.parametrize("dim", [1, 3, 7])
 def test_slopes_torch_and_pickle_agree_with_predict(dim):
     x, y = wave(dim=dim)
@@ -117,17 +115,6 @@ def test_slopes_torch_and_pickle_agree_with_predict(dim):
     steps = [(model.predict(x + h) - model.predict(x - h)) / 2e-7 for h in 1e-7 * np.eye(dim)]
     assert_allclose(model.predict_slope(x), np.stack(steps, axis=2), atol=1e-4)
     assert_array_equal(pickle.loads(pickle.dumps(model)).predict(x, True), model.predict(x, True))
-
-
-def test_many_columns_get_the_additive_model_and_a_warning():
-    x, y = wave(2000, 8, noise=0.3)
-    x[:, 5], x[:, 6], x[:, 7] = 4, x[:, 0], x[:, 7] > 0.5
-    truth = np.sin(3 * x).sum(axis=1)
-    with pytest.warns(AdditiveWarning, match="leaves out interactions"):
-        model = LagRegressor().fit(x, truth + y - np.sin(3 * wave(2000, 8)[0]).sum(axis=1))
-    assert (model.mesh_, len(model.terms_)) == (None, 8)
-    assert np.std(model.predict(x) - truth) < 0.06
-    assert model.noise_ == pytest.approx(0.3, rel=0.1)
 
 
 def test_units_and_the_order_of_the_rows_do_not_matter():
@@ -207,11 +194,11 @@ def test_extreme_units_and_missing_inputs():
     ]
 
 
-def test_rows_with_a_missing_input_are_left_out():
+def test_rows_with_a_missing_input_are_left_out_of_a_mesh_that_is_set():
     x, y = wave()
     with pytest.warns(UserWarning, match="left out 1 of 401 rows"):
-        model = LagRegressor().fit(np.vstack([x, [np.nan, 0]]), np.append(y, 1e9))
-    assert_array_equal(model.predict(x), LagRegressor().fit(x, y).predict(x))
+        model = LagRegressor(50).fit(np.vstack([x, [np.nan, 0]]), np.append(y, 1e9))
+    assert_array_equal(model.predict(x), LagRegressor(50).fit(x, y).predict(x))
 
 
 def test_targets_with_few_levels_are_not_taken_for_copies():
@@ -242,11 +229,11 @@ def test_works_in_scikit_learn():
     ("options", "x", "y", "cause"),
     [
         ({}, [[0], [np.inf]], [0, 1], "X is NaN or inf in row 1"),
-        ({}, [[np.nan]], [0], "every row of X has a NaN"),
+        ({}, [[np.nan]], [0], "no value that is not NaN"),
         ({}, [[0], [1]], [0, np.nan], "y is NaN or inf in row 1"),
         ({}, [0, 1], [0, 1], "Reshape your data"),
         ({}, [[0], [1]], [0], "2 rows, but y has 1"),
-        ({"additive": False}, np.eye(7), np.ones(7), "at most 6 dimensions"),
+        ({"n_nodes": 200}, np.eye(7), np.ones(7), "with X's 7 columns the fit is a sum"),
         ({"n_nodes": 200}, np.eye(7), np.ones(7), "tunes itself"),
         ({}, np.ones((2, 1001)), [0, 1], "too many columns"),
         ({"degree": 0}, [[0], [1]], [0, 1], "degree must be"),

@@ -98,3 +98,16 @@ def test_an_interrupted_save_leaves_the_old_file(saved, monkeypatch):
         lagtri.LagRegressor().fit(X, X["b"]).save(path)
     assert path.read_bytes() == before
     assert list(path.parent.iterdir()) == [path]
+
+
+def test_the_additive_sample_of_format_1_predicts_as_release_0_1_did():
+    model, x = (
+        lagtri.load(Path(__file__).with_name("format_1_additive.lagtri")),
+        [[0.1, 0.6, 0.9], [1.5, -0.2, 0.3]],
+    )
+    mean, std = model.predict(x, return_std=True)
+    assert_allclose(mean, [[-0.600451711234, 10.90654844643], [0.994287677503, 10.295143584032]])
+    assert_allclose(std, [[0.014083520415, 0.012823138943], [0.543750799213, 0.012478854906]])
+    assert_allclose(model.predict_slope(x)[0, 0], [0.263287451947, -1.010568268073, 0.002705464554])
+    assert_allclose(model.terms_[1][1][0], [0.504247360829, 3.504618352263])
+    assert isinstance(model.to_torch(), lagtri.HatLinear)
