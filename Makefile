@@ -31,6 +31,9 @@ experiments: .venv/installed
 	$(BIN)/python experiments/regression.py
 	$(BIN)/python experiments/accuracy.py
 	$(BIN)/python experiments/accuracy.py --set-aside
+	$(BIN)/python experiments/many_columns.py --set-aside
+	$(BIN)/python experiments/classes.py --set-aside
+	$(BIN)/python experiments/large_tables.py
 
 figures: .venv/installed
 	$(BIN)/python viz/all.py

@@ -1,9 +1,9 @@
 """Compare both estimators, with default settings, with LightGBM and EBM on tables of many columns.
 
-python experiments/many_columns.py [--set-aside] [--cache PEERS.json] [--peers-only]
+python experiments/many_columns.py [--set-aside] [--cache PEERS.json] [--peers-only] [--bags 14]
 
-It needs `pip install --group experiments`, and the folder that LAGTRI_DATA names. The peers take about an
-hour, so `--cache` keeps their errors and times in a file. Times are CPU seconds for one fit.
+It needs `pip install --group experiments`, and the folder that LAGTRI_DATA names. The peers take
+hours, so `--cache` keeps their errors and times in a file. Times are CPU seconds for one fit.
 """
 
 import argparse

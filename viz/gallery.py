@@ -6,7 +6,7 @@ import pandas as pd
 import shapely
 import trimesh
 
-from lagtri import LagRegressor, meshing, viz
+from lagtri import LagClassifier, LagRegressor, meshing, viz
 
 rng = np.random.default_rng(0)
 figure = page.new(11, 3.3)
@@ -36,6 +36,26 @@ few = rng.uniform(0, 6, (150, 1))
 noisy = np.sin(few[:, 0]) + rng.normal(0, 0.3, len(few))
 viz.plot_fit(LagRegressor(16).fit(few, noisy), few, noisy, ax=axes[5])
 page.save(figure, "fits")
+
+figure, own = page.new(12, 5.6), np.random.default_rng(1)
+axes = figure.subplots(2, 3).ravel()
+x = pd.DataFrame(own.normal(0, 4, (4000, 2)), columns=["east, km", "north, km"])
+x["area, m²"], x["age"] = own.lognormal(4.5, 0.4, len(x)), own.uniform(0, 120, len(x))
+x["kind"] = own.choice(["flat", "terrace", "villa"], len(x))
+logs = (
+    0.8 * np.log(x["area, m²"])
+    + 0.3 * np.cos(x.age / 20)
+    + x.kind.map({"flat": 0, "terrace": 0.1, "villa": 0.4})
+)
+logs += 0.5 * np.sin(x["east, km"] / 2.5) * np.tanh(x["north, km"]) + own.normal(8, 0.2, len(x))
+x.loc[:200, "age"] = np.nan
+viz.plot_terms(LagRegressor().fit(x, np.exp(logs).rename("price")), ax=axes[[0, 1, 3, 4]])
+x = own.uniform(-1, 1, (1500, 2))
+turns = np.arctan2(*x.T) / (2 * np.pi) + 0.6 * np.hypot(*x.T) + own.normal(0, 0.04, len(x))
+y = np.array(["ash", "elm", "oak"])[(3 * turns % 3).astype(int)]
+viz.plot_fit(LagClassifier().fit(x, y), x, y, ax=axes[2])
+viz.plot_fit(LagClassifier().fit(x[:, :1], y), x[:, :1], y, ax=axes[5])
+page.save(figure, "terms")
 
 x = rng.uniform(-1, 1, (5000, 2))
 radius, angle = np.hypot(*x.T), np.arctan2(*x.T)

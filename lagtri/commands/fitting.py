@@ -69,7 +69,10 @@ def fitted_rows(
     )
     if classes and len(others[0]) > 1:
         raise ValueError(f"the column {classes[0]!r} holds classes, so it must be the only one of --y")
-    frames = complete_rows(table, inputs, *others, labelled=words + classes, keeps_blanks=keeps_blanks)
+    try:
+        frames = complete_rows(table, inputs, *others, labelled=words + classes, keeps_blanks=keeps_blanks)
+    except ValueError as error:
+        raise ValueError(f"{error}" + ". To leave a column out, name the inputs with --x" * (not x)) from None
     if not classes:  # a code in a held-out row would otherwise count as an error of the fit
         kept = without_codes(frames[1].to_numpy(np.float64), np.ones(len(frames[1]))) > 0
         frames = [frame[kept] for frame in frames]
@@ -166,12 +169,12 @@ def predictions(model: Estimator, x: pd.DataFrame, with_std: bool, on_grid: bool
         input_names(model) if hasattr(model, "feature_names_in_") else range(x.shape[1]), axis=1
     )
     points, (low, high) = model.to_numbers(named), model.bounds_
-    margin = 0.05 * (high - low)
+    is_labelled = np.isin(np.arange(len(low)), list(model.categories_))
+    margin, is_new = np.where(is_labelled, np.inf, 0.05 * (high - low)), is_labelled & (points < 0)
     remarks = {
         "lie well outside the fitted range, where the fit is a guess": (points < low - margin)
         | (points > high + margin),
-        "have a category that the fit has not seen, which counts as missing": np.isnan(points)
-        & x.notna().to_numpy(),
+        "have a category that the fit has not seen, so its terms are left out": is_new,
     }
     for remark, cells in remarks.items():
         if len(rows := x.index[cells.any(axis=1)]):

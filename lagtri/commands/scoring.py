@@ -60,6 +60,8 @@ def _held_out(
         if weights is not None and not (weights[test].any() and weights[~test].any()):
             raise ValueError("too few rows have a positive weight to hold some out")
         own = None if weights is None else weights[~test]
+        if isinstance(model, LagClassifier) and y[~test].any().sum() == 1:
+            raise ValueError(f"too few rows are not {y[~test].sum().idxmax()!r} to hold some out")
         if isinstance(model, LagClassifier):
             chances = model.fit(x[~test], y[~test].to_numpy().argmax(axis=1), own).predict_proba(x[test])
             predicted[test] = chances @ np.eye(y.shape[1])[model.classes_]
@@ -90,7 +92,7 @@ def error_lines(
     model: LagRegressor | LagClassifier, x: pd.DataFrame, y: pd.DataFrame, weights: Any, trials: Trials
 ) -> Iterator[str]:
     """A line for each target, then one for each that is clearly worse in gaps."""
-    first, y = y.columns[0], pd.get_dummies(y) if isinstance(model, LagClassifier) else y
+    first, y = y.columns[0], pd.get_dummies(y.iloc[:, 0]) if isinstance(model, LagClassifier) else y
     predicted = _held_out(model, x, y, weights, trials.tests)
     rows = ~np.isnan(predicted[:, 0])  # a mesh that has seen no blank cannot predict for one
     which = (

@@ -90,7 +90,7 @@ class TermEstimator(BaseEstimator):
     def to_numbers(self, X: ArrayLike) -> Floats:
         """X [q, d] as the meshes and `to_torch` take it: dates in days, and categories by their number.
 
-        A category that the fit has not seen is NaN, like a missing value.
+        A category that the fit has not seen is -1, and a missing value is NaN.
         """
         check_is_fitted(self)
         if hasattr(X, "columns") or hasattr(self, "feature_names_in_"):

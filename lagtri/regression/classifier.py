@@ -53,12 +53,9 @@ class LagClassifier(ClassifierMixin, TermEstimator):
         if y is None:
             raise ValueError("LagClassifier requires y to be passed, but the target y is None")
         points, times, categories = read_inputs(X)
-        labels = column_or_1d(as_array(y) if is_tensor(y) else y, warn=True)
+        labels = _as_labels(y)
         if len(labels) != len(points):
             raise ValueError(f"X has {len(points):,} rows, but y has {len(labels):,}")
-        for row in np.flatnonzero(pd.isna(labels))[:1]:
-            raise ValueError(f"y is NaN or missing in row {row}")
-        check_classification_targets(labels)
         check_table_size(*points.shape)
         weights = as_weights(sample_weight, len(points), "sample_weight")
         classes, numbers = np.unique(labels, return_inverse=True)
@@ -114,6 +111,18 @@ class LagClassifier(ClassifierMixin, TermEstimator):
     def _stored(self) -> tuple[dict[str, Any], dict[str, Any]]:
         description = {"model": "LagClassifier", "classes": self.classes_.tolist(), "freedom": self.freedom_}
         return description | {"gam": gam_description(self._model)}, gam_arrays(self._model, "gam.")
+
+
+def _as_labels(y: Any) -> np.ndarray:
+    """Numbers and truth values keep their kind, whatever holds them. Intervals and dates become text."""
+    given = as_array(y) if is_tensor(y) else y.astype(object) if isinstance(y, pd.Series) else y
+    labels = pd.Series(column_or_1d(given, warn=True))
+    for row in np.flatnonzero(labels.isna())[:1]:
+        raise ValueError(f"y is NaN or missing in row {row}")
+    labels = labels.infer_objects()
+    plain = labels.to_numpy() if labels.dtype.kind in "biuf" else labels.astype(str).to_numpy(object)
+    check_classification_targets(plain)
+    return plain
 
 
 def restore(description: dict[str, Any], arrays: dict[str, Any]) -> LagClassifier:

@@ -14,6 +14,7 @@ type Categories = dict[int, list[str]]  # of the columns that have them, by thei
 
 # A column of text with more different numbers than this, and with few words, is numbers with a fault.
 _MANY_NUMBERS, _FEW_WORDS = 20, 0.1
+_DATE = r"\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}"
 
 
 def as_numbers(data: Any, name: str, **options: Any) -> Floats:
@@ -53,13 +54,18 @@ def _holds_categories(column: pd.Series) -> bool:
             f"column {column.name!r} of X holds numbers, but also {words.iloc[0]!r}: write NaN for a missing "
             'value, or make the column a "category"'
         )
-    return len(words) > 0
+    if len(words) > _MANY_NUMBERS and words.astype(str).str.match(_DATE).all():
+        raise ValueError(
+            f"column {column.name!r} of X holds dates as text, such as {words.iloc[0]!r}: convert them with "
+            'pandas.to_datetime, or make the column a "category"'
+        )
+    return len(words) > 0 or bool(column.isna().all())  # in new rows, an empty column may have words
 
 
 def categories_of(table: Any) -> Categories:
     """The labels of each text or categorical column, from the most frequent on.
 
-    The rarest count as missing.
+    The rarest are left out.
     """
     if (frame := _frame(table)) is None:
         return {}
@@ -75,7 +81,7 @@ def categories_of(table: Any) -> Categories:
 
 
 def coded(table: Any, categories: Categories, **options: Any) -> Floats:
-    """[m, d], with each label's number among the categories, and NaN for any other."""
+    """[m, d], with each label's number among the categories, and -1 for any other."""
     frame = _frame(table)
     if frame is None and categories:
         frame = pd.DataFrame(as_numbers(table, "X", **options))
@@ -85,10 +91,10 @@ def coded(table: Any, categories: Categories, **options: Any) -> Floats:
     for at, (name, column) in enumerate(frame.items()):
         if at in categories:
             codes = _labels(column).set_categories(categories[at]).codes
-            columns.append(np.where(codes < 0, np.nan, codes))
+            columns.append(np.where(column.isna(), np.nan, codes))
             continue
         try:
             columns.append(column.to_numpy(np.float64, na_value=np.nan))
-        except ValueError as error:
-            raise ValueError(f"column {name!r} of X must hold numbers: {error}") from None
+        except (ValueError, TypeError) as error:
+            raise type(error)(f"column {name!r} of X must hold numbers: {error}") from None
     return as_numbers(np.transpose(columns), "X", **options)

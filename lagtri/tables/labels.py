@@ -18,9 +18,11 @@ def holds_labels(column: pd.Series, is_input: bool) -> bool:
     is_amount = cells.map(is_value).astype(bool) | cells.str.fullmatch(_AMOUNT)
     if is_amount.mean() <= 0.5:
         return True
-    # Bands such as 1, 2 and 3+, or 18-24.
-    has_band = cells.str.contains(r"^[<>]|\+$|^\d{1,3} ?- ?\d+$").any() or not is_amount.all()
-    return is_input and bool(has_band) and len(cells) <= min(_FEW_LABELS, len(column) / _ROWS_PER_LABEL)
+    # A few grades or bands, such as 1st, 10A, 3+ or 18-24. Among a target's numbers, one is more likely a
+    # slip.
+    is_odd = ~cells.map(is_value).astype(bool) | cells.str.contains(r"\+$|^\d{1,3}-\d+$")
+    is_few = len(cells) <= min(_FEW_LABELS, len(column) / _ROWS_PER_LABEL)
+    return is_few and bool(is_odd.mean() > (0 if is_input else 0.5))
 
 
 def as_labels(column: pd.Series, known: Sequence[str] = ()) -> pd.Series:

@@ -67,7 +67,13 @@ def _draw_probabilities(
                 places[:, 0], low[:, number], high[:, number], color=colour, alpha=0.25, linewidth=0
             )
         own = function.x[shown][seen[shown] == number, 0]
-        ax.plot(own, np.full(len(own), -0.04 * (number + 1)), "|", color=colour, markeredgewidth=0.5)
+        ax.plot(
+            own,
+            np.full(len(own), -min(0.04, 0.2 / len(colours)) * (number + 1)),
+            "|",
+            color=colour,
+            markeredgewidth=0.5,
+        )
     ax.set_yticks(np.linspace(0, 1, 5))
     function.label(ax, [0], "probability")
 
@@ -85,7 +91,12 @@ def _draw_regions(ax: Axes, function: Function, seen: Ints, colours: Floats, sho
     if shows_mesh and mesh is not None:
         ax.plot(*marks.edges_within(mesh, bounds), color=MESH_COLOR, linewidth=0.3, alpha=0.35)
     shown = marks.thinned(len(seen), _MAX_MARKED)
-    look: dict[str, Any] = {"s": 10, "edgecolors": "white", "linewidths": 0.3, "zorder": 3}
+    look: dict[str, Any] = {
+        "s": np.clip(5000 / (len(seen) + 1), 3, 16),
+        "edgecolors": "white",
+        "linewidths": 0.2,
+        "zorder": 3,
+    }
     ax.scatter(function.x[shown, 0], function.x[shown, 1], c=colours[seen[shown]], **look)
     frame(ax, bounds, of_data=True)
     function.label(ax, [0, 1])

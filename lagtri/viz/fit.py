@@ -187,7 +187,7 @@ def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, color
     image = _draw_values(
         ax, function, values, [0, 1], function.limits() if limits is None else limits, colorbar
     )
-    if len(x):
+    if len(x) and not any(function.categories):
         veil, step = _veil((x - bounds[0]) / np.ptp(bounds, axis=0)), marks.PIXELS // _VEIL_PIXELS
         veil[np.isnan(values.reshape(marks.PIXELS, -1)[::step, ::step]), 3] = 0  # there is no fit to doubt
         marks.draw_image(ax, veil, bounds, interpolation="bilinear")

@@ -187,6 +187,12 @@ class _Painter:
             self.function,
         )
         across, up = (self._places(number, axis, _SIDE) for axis in (0, 1))
+        across, up = (
+            places
+            if function.categories[j]
+            else np.union1d(places, np.linspace(places[0], places[-1], _SIDE // 2))
+            for places, j in zip((across, up), columns, strict=False)
+        )
         plane = np.stack(np.meshgrid(across, up), axis=-1).reshape(-1, 2)
         cuts = [self._places(number, axis, 7) for axis in range(2, len(columns))]
         cuts = [

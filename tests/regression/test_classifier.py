@@ -95,3 +95,10 @@ def test_counts_of_outcomes_are_evidence_and_mere_copies_are_not():
     x, y, _ = sample(200, 2, 0)
     copied = LagClassifier().fit(np.tile(x, (5, 1)), np.tile(y, 5))
     assert_allclose(copied.predict_proba(x), LagClassifier().fit(x, y).predict_proba(x))
+
+
+@pytest.mark.parametrize("kind", ["boolean", "Int64", object, "category"])
+def test_labels_keep_their_kind(kind):
+    y = pd.Series(np.arange(40) > 20).astype(kind)
+    predicted = LagClassifier().fit(np.arange(40.0)[:, None], y).predict([[0], [39]])
+    assert str(predicted.tolist()) == str([0, 1] if kind == "Int64" else [False, True])

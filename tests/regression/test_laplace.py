@@ -9,8 +9,9 @@ from sklearn.linear_model import GammaRegressor, LogisticRegression, PoissonRegr
 
 from lagtri.regression.gam.axis import Axis
 from lagtri.regression.gam.design import Design
-from lagtri.regression.gam.laplace import Laplace, Rows, State, row_weights
+from lagtri.regression.gam.laplace import Laplace
 from lagtri.regression.gam.likelihoods import Gaussian, Multinomial, Tweedie, contrasts
+from lagtri.regression.gam.rows import Rows, State, row_weights
 from lagtri.regression.gam.space import space_for
 
 ROWS = 300

@@ -83,6 +83,9 @@ def test_numbers_with_a_word_among_them_are_refused():
     table = pd.DataFrame({"depth": [*map(str, range(50)), "n.a."]})
     with pytest.raises(ValueError, match=r"'depth' of X holds numbers, but also 'n\.a\.'"):
         LagRegressor().fit(table, np.arange(51))
+    days = pd.date_range("2024-01-01", periods=51).astype(str).to_frame()
+    with pytest.raises(ValueError, match="dates as text"):
+        LagRegressor().fit(days, np.arange(51))
 
 
 def test_friedman_1_is_fitted_to_its_noise_unless_interactions_are_ruled_out():
@@ -174,3 +177,43 @@ def test_rows_with_a_blank_are_served_beside_one_mesh(tmp_path):
     model = lagtri.load(tmp_path / "m.lagtri")
     assert_array_equal(model.predict(x[40:]), LagRegressor().fit(x[40:], y[40:]).predict(x[40:]))
     assert_allclose(model.predict(x[:40]), np.sin(4 * x[:40, 0]) + 3, atol=0.1)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_rare_events_are_not_fitted_one_by_one(seed):
+    rng = np.random.default_rng(seed)
+    x, new = rng.normal(size=(2, 600, 6))
+    predicted = LagRegressor(loss="poisson").fit(x, rng.poisson(0.02, 600)).predict(new)
+    assert np.abs(predicted - 0.02).mean() < 0.015
+    amounts = (rng.random(600) < 0.1 * (x[:, 0] > 0)) * rng.gamma(2, 0.5, 600)
+    for loss in ("squared_error", "poisson"):
+        assert np.std(LagRegressor(loss=loss).fit(x, amounts).predict(new) - 0.1 * (new[:, 0] > 0)) < 0.07
+
+
+@pytest.mark.parametrize("loss", ["squared_error", "poisson"])
+def test_a_group_that_is_always_zero_says_nothing_of_the_noise(loss):
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"open": rng.choice(["yes", "no"], 1000), "a": rng.normal(size=1000)})
+    rate = (x["open"] == "yes") * np.exp(3 + 0.3 * x["a"])
+    assert np.std(LagRegressor(loss=loss).fit(x, rng.poisson(rate)).predict(x) - rate) < 0.6
+
+
+def test_weights_that_are_no_precisions_do_not_let_noise_in():
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(1000, 6))
+    model = LagRegressor().fit(x, x[:, 0] + rng.normal(size=1000), np.where(rng.random(1000) < 0.1, 10, 1))
+    assert np.std(model.predict(x) - x[:, 0]) < 0.15
+
+
+def test_a_new_label_is_not_taken_for_a_blank_and_each_output_has_its_own_noise():
+    rng = np.random.default_rng(0)
+    x = pd.DataFrame({"kind": rng.choice(["a", "b"], 800), "size": rng.random(800)})
+    x.loc[:4, "kind"] = None
+    y = (
+        20 * x["kind"].isna().to_numpy()[:, None]
+        + rng.normal(size=(800, 2)) * np.c_[x["size"], 1 - x["size"]]
+    )
+    model = LagRegressor().fit(x, y)
+    assert_allclose(model.predict(pd.DataFrame({"kind": ["c", None], "size": 0.5}))[:, 0], [0, 20], atol=1)
+    low, high = model.predict_interval(pd.DataFrame({"kind": "a", "size": [0.2, 0.8]}))
+    assert_allclose((high - low) / 3.92, [[0.2, 0.8], [0.8, 0.2]], rtol=0.3)

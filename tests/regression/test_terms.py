@@ -31,7 +31,7 @@ def problem(dim, rows=50, seed=0):
     rng = np.random.default_rng(seed)
     x = rng.random((rows, dim)) ** [5, 1, 1][:dim]
     y = rng.normal(np.sin(3 * x.sum(axis=1)), 0.1)[:, None]
-    noise = first_noise(sites_of(x, y, rng.uniform(1, 2, rows), False, True), False, has_tails=False)
+    noise = first_noise(sites_of(x, y, rng.uniform(1, 2, rows), False), False, has_tails=False)
     axes = axes_of(noise.sites.x)
     means = hyperprior(axes, True)[0]
     return noise, Covariance(axes, rng.normal(means, 0.3), True)

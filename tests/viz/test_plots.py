@@ -207,7 +207,7 @@ def test_names_are_drawn_as_typed():
 
 def test_bad_input_is_named():
     model, x, y = fitted(2)
-    with pytest.raises(TypeError, match="fitted LagRegressor"):
+    with pytest.raises(TypeError, match="must be a fitted"):
         viz.plot_fit(lagtri.LagRegressor(), x, y)
     with pytest.raises(ValueError, match="shapes"):
         viz.plot_fit(model, x, y[1:])

@@ -36,7 +36,7 @@ USUAL_WEIGHT = 2.0  # of that against the terms of a kind, in terms
 BLUR = 1.0  # in the log, by which one term's amplitude speaks for others
 POWERS, KNEES = (0.5, 0.75, 1.05, 1.5, 2.2, 3.5, 6.0), (1.0, 0.2, 0.04, 0.008)  # of the spectra
 USUAL_POWER, POWER_SPREAD, KNEE_COST = 1.25, 1.2, 0.15  # a weak prior on them, in their logs; tuned
-FIRST_DISPERSION, NOISE_WEIGHT = 0.3, 3.0  # the noise's variance at the start, and its prior's weight in rows
+NOISE_SHARE, NOISE_WEIGHT = 0.3, 3.0  # of the target's variance, at the start, and its prior's weight in rows
 # Many idle terms can imitate noise, so evidence is discounted by this times the degrees of freedom a row;
 # tuned.
 DOF_PRICE = 0.7
@@ -58,7 +58,6 @@ MOST_MODES, FEW_MODES, MODES_PER_ROW = 3000, 900, 0.5
 
 # The result
 TEST_ROWS = 3000  # are left out in turn, to choose the link and learn the noise
-MOST_POWER = 1.5, 2.0  # of the mean in the variance under a log link, with zeros in the target and without
 TEMPERATURE_SPREAD = 0.15  # of the log of the logits' last factor; tuned
 NOISE_ROWS, NOISE_COLUMNS = 40, 12  # fewer rows cannot show uneven noise, and it follows the main columns
 DRAWS = 128  # give standard errors to 6%

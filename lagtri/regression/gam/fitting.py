@@ -10,9 +10,9 @@ from ..._inputs import Floats, Ints
 from ..._progress import Report
 from . import constants
 from .axis import Axis
-from .laplace import Rows, trust_in
 from .likelihoods import Gaussian, Multinomial, Tweedie, contrasts, inverse_link
 from .model import Effect, Gam
+from .rows import Rows, trust_in
 from .search import Search, first_curves
 from .table import Table, table_of
 
@@ -50,6 +50,7 @@ def _baked(search: Search) -> Gam:
         fit.rows.likelihood.link,
         bounds=np.transpose([axis.values[[0, -1]] for axis in search.axes]),
         blanks=np.array([axis.blank for axis in search.axes]),
+        is_categorical=np.array([axis.is_categorical for axis in search.axes]),
         unit=np.ones(outputs),
         noise=np.ones(outputs),
     )
@@ -75,14 +76,14 @@ def _classification(table: Table, y: Floats, highest_order: int, report: Report)
 
 
 def _levels(search: Search, model: Gam, tests: Ints, squares: Floats) -> Gam:
-    """A gamma regression of squared residuals [s], of mean 1, on the main columns and on the fit itself."""
+    """A gamma regression of squared residuals [s, c], of mean 1, on the main columns and on the fit."""
     curves = sorted(model.effects[: len(search.axes)], key=lambda effect: -effect.sizes.max())
     columns = sorted(effect.columns[0] for effect in curves[: constants.NOISE_COLUMNS])
     ones = np.ones(len(tests))
     x = np.where(search.x[tests] == model.blanks, np.nan, search.x[tests])
     axes = [*search.axes, Axis(predictor := model.predictor(x)[:, 0], ones, False)]
     x = np.column_stack([search.x[tests], predictor])
-    rows = Rows(Tweedie(squares[:, None].clip(1e-4), 2), ones, False)
+    rows = Rows(Tweedie(squares.clip(1e-4), 2), ones, False, usual_dispersion=2 / constants.NOISE_SHARE)
     return _baked(Search(axes, x, rows, first_curves(axes, x, ones, [*columns, len(axes) - 1]), ones))
 
 
@@ -98,12 +99,10 @@ class _Link(NamedTuple):
 
 
 def _variance_power(search: Search) -> float:
-    """Of the mean, from how the residuals of a fit with a log link grow. Zeros need one below 2."""
+    """Of the mean, from how the residuals of a fit with a log link grow."""
     logs, y = search.fit.predictor[:, 0], search.rows.likelihood.y[:, 0]
     sizes, offsets = np.log(np.abs(y - np.exp(logs)) + 0.01 * np.exp(logs)), logs - logs.mean()
-    return min(
-        2 * float(offsets @ sizes) / (float(offsets @ offsets) + 1), constants.MOST_POWER[bool(y.all())]
-    )
+    return min(2 * float(offsets @ sizes) / (float(offsets @ offsets) + 1), 2)
 
 
 def _best_link(table: Table, y: Floats, loss: Loss, may_multiply: bool) -> _Link:
@@ -120,14 +119,15 @@ def _best_link(table: Table, y: Floats, loss: Loss, may_multiply: bool) -> _Link
     )
 
     def add(likelihood: Gaussian, offset: Floats, factor: Floats) -> None:
-        rows = Rows(likelihood, table.weights, robust)
+        usual = float(np.mean((spread / factor.clip(1e-300)) ** 2)) if likelihood.link == "log" else 1.0
+        rows = Rows(likelihood, table.weights, robust, usual_dispersion=usual)
         links.append(_Link(Search(table.axes, table.x, rows, curves, trust), offset, factor))
 
     if loss != "poisson":
         add(Gaussian((y - mean) / spread.clip(1e-300)), mean, spread)
     if loss == "poisson" or (may_multiply and y.shape[1] == 1 and y.min() >= 0 and spread.any()):
         add(Tweedie(y / mean.clip(1e-300), 1), 0 * mean, mean.clip(1e-300))
-        if loss != "poisson" and (power := _variance_power(links[-1].search)) > 1.2:
+        if loss != "poisson" and y.all() and (power := _variance_power(links[-1].search)) > 1.2:
             del links[-1]
             add(Tweedie(y / mean, power), 0 * mean, mean)
     if len(links) == 1:
@@ -154,12 +154,11 @@ def _regression(table: Table, y: Floats, loss: Loss, highest_order: int, report:
     variances = (squares := weights[:, None] * np.abs(misses * residuals)).mean(axis=0)
     if (model := _baked(search)).link == "log":
         model = model.mapped(np.eye(len(factor)), np.log(factor) + np.log(largest))
-        model = replace(model, ceiling=y.max(axis=0) * largest)
     else:  # the outputs were fitted as if their noise were alike
         own = variances / (factor**2).clip(1e-300)
         model = model.mapped(np.diag(factor * largest), offset * largest)
         model = replace(model, unit=model.unit * np.sqrt(own / max(own.mean(), 1e-300)))
-    relative = (squares / variances.clip(1e-300)).mean(axis=1)
+    relative = np.where(variances > 0, squares / variances.clip(1e-300), 1)
     is_telling = len(tests) >= constants.NOISE_ROWS and variances.any()
     model = replace(
         model,

@@ -1,55 +1,15 @@
 """One loop for every likelihood: Newton's method for the coefficients, and then a step for their priors."""
 
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import lapack
 
 from ..._inputs import Floats, Ints
-from .. import constants as shared
-from ..sites import typical_sizes
 from . import constants
 from .design import Design
-from .likelihoods import Gaussian
 from .priors import Evidence
-
-
-class Rows(NamedTuple):
-    likelihood: Gaussian
-    weights: Floats  # [m]
-    robust: bool | None  # False distrusts only the wildest rows, and None no row
-    are_counts: bool = False
-
-    @property
-    def copies(self) -> Floats:
-        """The observations [m] that each row stands for."""
-        return self.weights if self.are_counts else np.ones(len(self.weights))
-
-
-class State(NamedTuple):
-    """What a fit hands on to the next, whatever its terms."""
-
-    predictor: Floats  # [m, c]
-    dispersion: float
-    trust: Floats  # [m]: below 1 for outliers
-
-
-def row_weights(rows: Rows, state: State) -> Floats:
-    """Each row's information [m] on the predictor, for a dispersion of 1."""
-    return rows.weights * state.trust * rows.likelihood.information(state.predictor).mean(axis=1).clip(1e-12)
-
-
-def trust_in(squares: Floats, robust: bool | None) -> Floats:
-    """Weights [m] that fall off like Student's, for squared residuals [m] beyond a limit."""
-    if robust:
-        limit = (shared.OUTLIER_CUTOFFS[1] * typical_sizes(np.sqrt(squares)[:, None])[0]) ** 2
-    else:
-        fifth = max(len(squares) - 5, len(squares) // 2)
-        limit = shared.WILDEST**2 * np.partition(squares, fifth)[fifth]
-    return (
-        (limit / squares.clip(limit)).clip(1e-100) if limit and robust is not None else np.ones(len(squares))
-    )
+from .rows import Rows, State, state_at
 
 
 class Laplace:
@@ -73,7 +33,7 @@ class Laplace:
         self.coefficients, self.predictor = self._mode(state.predictor, start)
         self.shares = (1 - self.spreads / variances).clip(0, 1)
         self.dof = float(self.shares.sum())
-        self._before, self._count = state, rows.copies.sum()
+        self._count = rows.copies.sum()
 
     def _preconditioned(self, sides: Floats) -> Floats:
         unit = np.abs(sides).max() + 1e-300
@@ -151,21 +111,7 @@ class Laplace:
 
     @cached_property
     def state(self) -> State:
-        likelihood, weights = self.rows.likelihood, self.rows.weights
-        if not likelihood.has_dispersion:
-            return self._before._replace(predictor=self.predictor)
-        squares = weights * (
-            likelihood.scores(self.predictor) ** 2 / likelihood.information(self.predictor).clip(1e-12)
-        ).mean(axis=1)
-        trust = trust_in(squares, self.rows.robust)
-        # A fit that uses up its rows cannot tell noise from signal, so a prior keeps it from taking all for
-        # signal.
-        prior = constants.FIRST_DISPERSION * min(self.dof / len(squares), 1) ** 6
-        spare = max(len(squares) - self.dof, 0)
-        dispersion = (float(trust @ squares) + constants.NOISE_WEIGHT * prior) / (
-            spare + constants.NOISE_WEIGHT
-        )
-        return State(self.predictor, max(dispersion, 1e-12), trust)
+        return state_at(self.rows, self.predictor, self.dof)
 
     @cached_property
     def gains(self) -> Floats:

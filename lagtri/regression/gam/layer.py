@@ -17,6 +17,7 @@ class TermSum(nn.Module):
 
     bounds: Tensor
     blanks: Tensor
+    is_categorical: Tensor
 
     def __init__(self, model: Gam, dtype: torch.dtype | None) -> None:
         super().__init__()
@@ -29,11 +30,13 @@ class TermSum(nn.Module):
         self.bias = nn.Parameter(torch.tensor(model.intercept, dtype=dtype or torch.get_default_dtype()))
         self.register_buffer("bounds", torch.tensor(model.bounds))
         self.register_buffer("blanks", torch.tensor(model.blanks))
+        self.register_buffer("is_categorical", torch.tensor(model.is_categorical))
 
     def forward(self, x: Tensor) -> Tensor:
         if x.shape[-1:] != self.blanks.shape:
             raise ValueError(f"x must have shape [..., {len(self.blanks)}], but has {list(x.shape)}")
-        x = torch.where(x.isnan(), self.blanks, x.clamp(self.bounds[0], self.bounds[1]))
+        known = x.clamp(self.bounds[0], self.bounds[1]).masked_fill(self.is_categorical & (x < 0), torch.nan)
+        x = torch.where(x.isnan(), self.blanks, known)
         is_known, x, total = ~x.isnan(), torch.where(x.isnan(), self.bounds[0], x), self.bias
         for term, columns in zip(self.terms, self.columns, strict=True):
             total = total + term(x[..., columns]) * is_known[..., columns].all(-1, keepdim=True)
@@ -44,7 +47,12 @@ class TermSum(nn.Module):
 
 def gam_layer(model: Gam, dtype: torch.dtype | None) -> TermSum | HatLinear:
     """A plain sum of curves needs only one kernel."""
-    if model.link != "identity" or len(model.effects) > len(model.blanks) or not np.isnan(model.blanks).all():
+    if (
+        model.is_categorical.any()
+        or model.link != "identity"
+        or len(model.effects) > len(model.blanks)
+        or not np.isnan(model.blanks).all()
+    ):
         return TermSum(model, dtype)
     # Columns with fewer knots get more, on the same lines.
     effects, n = model.effects, max(effect.mesh.n_nodes for effect in model.effects)

@@ -47,16 +47,17 @@ class Gam:
     link: Link
     bounds: Floats  # [2, d]. Beyond them a column's terms keep their last values
     blanks: Floats  # [d]: the coordinate of a missing value, or NaN, which leaves the column's terms out
+    is_categorical: np.ndarray  # [d]. A negative number there is an unknown label, which does so too
     unit: Floats  # [c]: of the terms' errors
     noise: Floats  # [c]: the standard deviation of a new row
     residual_dof: float = np.inf
     floor: Floats | None = None  # [c]: 0 or -inf
-    ceiling: Floats | None = None  # [c]: under a log link, the largest target
     levels: Gam | None = None  # of the noise's variance, from the columns and the first predictor
 
     def coordinates(self, x: Floats) -> Floats:
         """[q, d] -> [q, d], stored by columns."""
-        return np.asfortranarray(np.where(np.isnan(x), self.blanks, x.clip(*self.bounds)))
+        known = np.where(self.is_categorical & (x < 0), np.nan, x.clip(*self.bounds))
+        return np.asfortranarray(np.where(np.isnan(x), self.blanks, known))
 
     def predictor(self, x: Floats) -> Floats:
         """[q, d] -> [q, c]."""
@@ -69,7 +70,7 @@ class Gam:
         )
 
     def held(self, values: Floats) -> Floats:
-        return values if self.floor is None else values.clip(self.floor, self.ceiling)
+        return values if self.floor is None else np.maximum(values, self.floor)
 
     def predict(self, x: Floats) -> Floats:
         """[q, d] -> [q, c], or the probability of each class."""
@@ -80,7 +81,7 @@ class Gam:
         coordinates, errors = self.coordinates(x), np.zeros((len(x), len(self.unit)))
         # With nothing to go by, a curve may change by its whole range for each width of its column.
         distances = np.nan_to_num((x - x.clip(*self.bounds)) / np.ptp(self.bounds, axis=0)).clip(-1e9, 1e9)
-        is_unknown = np.isnan(coordinates)
+        distances[is_unknown := np.isnan(coordinates)] = 0
         for effect in effects:
             if effect.spread.any():
                 errors = np.hypot(errors, effect.at(effect.spread, coordinates) * self.unit)
@@ -139,9 +140,7 @@ class Gam:
         if self.link == "logit":
             slopes = slopes if slopes.shape[1] > 1 else np.concatenate([0 * slopes, slopes], axis=1)
             return means * (slopes - (means * slopes).sum(axis=1, keepdims=True))
-        is_free = np.ones_like(means, bool)
-        for bound in (self.floor, self.ceiling):
-            is_free &= bound is None or means != bound[:, None]
+        is_free = self.floor is None or means > self.floor[:, None]
         return slopes * is_free * (means if self.link == "log" else 1)
 
     def mapped(self, matrix: Floats, offset: Floats) -> Gam:

@@ -16,7 +16,16 @@ def gam_description(model: Gam) -> dict[str, Any]:
 
 
 def gam_arrays(model: Gam, prefix: str) -> dict[str, Any]:
-    names = "intercept", "intercept_deviations", "bounds", "blanks", "unit", "noise", "floor", "ceiling"
+    names = (
+        "intercept",
+        "intercept_deviations",
+        "bounds",
+        "blanks",
+        "is_categorical",
+        "unit",
+        "noise",
+        "floor",
+    )
     content = {name: getattr(model, name) for name in names} | {
         "residual_dof": np.array([model.residual_dof], float)
     }
@@ -62,11 +71,11 @@ def gam_from(description: dict[str, Any], content: Content) -> Gam:
         description["link"],
         content.array("bounds", 2, dim),
         content.array("blanks", dim),
+        content.array("is_categorical", dim) > 0,
         content.array("unit", outputs),
         content.array("noise", outputs),
         float(content.array("residual_dof")),
         content.optional("floor", outputs),
-        content.optional("ceiling", outputs),
         description["levels"] and gam_from(description["levels"], content.within("levels.")),
     )
 
@@ -92,5 +101,13 @@ def gam_from_format_1(content: Content, n_columns: int) -> Gam:
         )
     bounds = np.hstack([effect.mesh.bounds for effect in effects]).reshape(2, n_columns)
     return Gam(
-        effects, n_columns * share, np.zeros(1), "identity", bounds, np.full(n_columns, np.nan), noise, noise
+        effects,
+        n_columns * share,
+        np.zeros(1),
+        "identity",
+        bounds,
+        np.full(n_columns, np.nan),
+        np.zeros(n_columns, bool),
+        noise,
+        noise,
     )

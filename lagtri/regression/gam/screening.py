@@ -7,7 +7,8 @@ from scipy.special import softmax
 
 from ..._inputs import Floats
 from . import constants, priors
-from .laplace import Laplace, row_weights
+from .laplace import Laplace
+from .rows import row_weights
 from .space import Space
 
 

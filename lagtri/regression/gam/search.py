@@ -11,7 +11,8 @@ from ..._progress import Report
 from . import constants, priors
 from .axis import Axis
 from .design import Design
-from .laplace import Laplace, Rows, State, row_weights
+from .laplace import Laplace
+from .rows import Rows, State, row_weights
 from .screening import candidates
 from .space import Space, space_for
 
@@ -51,7 +52,9 @@ class Search:
         self.axes, self.x, self.rows, self.spaces = list(axes), x, rows, curves
         predictor = np.tile(rows.likelihood.start(rows.weights * trust), (len(x), 1))
         self.state = State(
-            predictor, constants.FIRST_DISPERSION if rows.likelihood.has_dispersion else 1.0, trust
+            predictor,
+            constants.NOISE_SHARE * rows.usual_dispersion if rows.likelihood.has_dispersion else 1.0,
+            trust,
         )
         self.variances = [np.r_[[0.03] * space.line.shape[1], 0.1 * space.eigenvalues] for space in curves]
         # The likelihoods [t, a] of the amplitudes, for each kind's terms and for its candidates.

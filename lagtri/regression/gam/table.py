@@ -42,6 +42,7 @@ def table_of(x: Floats, y: Floats, weights: Floats, is_categorical: list[bool], 
     """Weights are precisions with a median of 1. Those of classes sum to the number of rows that they are
     worth.
     """
+    x = np.where((x < 0) & is_categorical, np.nan, x)  # the rarest labels are too few to tell from blanks
     rows = np.column_stack([np.nan_to_num(x, nan=-2 * MAX_COORDINATE), y])
     number, first = number_rows(rows)
     distinct = rows[first]
