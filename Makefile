@@ -8,8 +8,9 @@ unexport PYTHONDONTWRITEBYTECODE
 demo: .venv/installed
 	$(BIN)/lagtri demo --nodes 4000 --plot demo.png
 
+# There is a worker for each core, so idle threads must sleep and not spin.
 test: lint
-	$(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
+	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -1,4 +1,4 @@
-"""Compare `LagClassifier` with tuned LightGBM on one to three inputs, where the true probabilities are known.
+"""Compare `LagClassifier` with boosting on one to three inputs, where the true probabilities are known.
 
 python experiments/classes.py [--set-aside] [--cache PEERS.json]
 
@@ -16,6 +16,7 @@ import numpy as np
 from many_columns import ours, print_row, tuned_lightgbm
 from scipy.special import rel_entr, softmax
 from scipy.stats import gmean
+from sklearn.ensemble import HistGradientBoostingClassifier
 
 SEEDS, TEST_ROWS = 2, 20_000
 
@@ -79,16 +80,23 @@ def main() -> None:
     parser.add_argument("--cache", type=Path)
     options = parser.parse_args()
     known = json.loads(options.cache.read_text()) if options.cache and options.cache.exists() else {}
-    print_row("Case", "Inputs", "Rows", "Excess log loss", "/ LightGBM", header=True)
+    print_row("Case", "Inputs", "Rows", "Excess log loss", "/ LightGBM", "/ default boosting", header=True)
     ratios = []
     for case in (case for case in CASES if case.is_set_aside == options.set_aside):
         if case.name not in known:
             known[case.name] = excess(case, tuned_lightgbm)
             if options.cache:
                 options.cache.write_text(json.dumps(known, indent=0))
-        ratios.append((own := excess(case, ours)) / known[case.name])
-        print_row(case.name, case.inputs, f"{case.rows:,}", f"{own:.4f}", f"{ratios[-1]:.2f}")
-    print_row("Geometric mean (worst)", "", "", "", f"{gmean(ratios):.2f} ({max(ratios):.2f})")
+        own, boosted = (
+            excess(case, ours),
+            excess(case, lambda x, y, _: HistGradientBoostingClassifier(random_state=0).fit(x, y)),
+        )
+        ratios.append([own / known[case.name], own / boosted])
+        print_row(
+            case.name, case.inputs, f"{case.rows:,}", f"{own:.4f}", *(f"{each:.2f}" for each in ratios[-1])
+        )
+    summary = (f"{gmean(column):.2f} ({max(column):.2f})" for column in np.transpose(ratios))
+    print_row("Geometric mean (worst)", "", "", "", *summary)
 
 
 if __name__ == "__main__":

@@ -38,6 +38,11 @@ import gpu_speed  # noqa: E402
 import torch  # noqa: E402
 import triton  # noqa: E402
 
+from tests.support.interpreter import patch_once_a_launch  # noqa: E402
+
+if options.rehearse:
+    patch_once_a_launch()
+
 from lagtri.kernels import triton as backend  # noqa: E402
 from lagtri.kernels.ops import devices  # noqa: E402
 

@@ -6,11 +6,15 @@ import pytest
 import torch
 from hypothesis import settings
 
+from tests.support.interpreter import patch_once_a_launch
+
 HAS_GPU = torch.cuda.is_available()
 
 os.environ["MPLBACKEND"] = "Agg"
 if not HAS_GPU:
     os.environ["TRITON_INTERPRET"] = "1"
+    if find_spec("triton"):
+        patch_once_a_launch()
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=25, database=None)
 settings.load_profile("seeded")

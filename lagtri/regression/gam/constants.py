@@ -7,6 +7,7 @@ on the half of experiments/wide_tables.py and experiments/classes.py that is not
 # Rows that repeat: the share of their places with several targets, and the rows for each value of every
 # column, from which they do so by chance; and how few outcomes always do, if each comes that often.
 MIXED_SHARE, ROWS_PER_VALUE, FEW_OUTCOMES = 0.3, 4, 100
+BULK = 0.95  # the quantile of the weights at which they stop lowering the worth of all rows
 
 # Axes
 RANK_SHARE = 0.7  # in a value's position; tuned
@@ -31,6 +32,9 @@ DENSE_MODES = 24  # up to here, writing a term out is quicker than summing it at
 # Priors. A kind is 0 for a column's straight line, and else the number of a term's columns.
 AMPLITUDES = -19.0, 9.0, 0.7  # the range and the step of their logs
 USUAL_AMPLITUDES, AMPLITUDE_SPREAD = (-4.0, -3.0, -5.0, -6.0), 3.0  # Cauchy's, for the logs of each kind
+LOGIT_AMPLITUDE = (
+    2.0  # is added to those for classes, whose logits vary more than a standardised target; tuned
+)
 CROWD = 8  # more terms or candidates of a kind share their usual variance
 USUAL_WEIGHT = 2.0  # of that against the terms of a kind, in terms
 BLUR = 1.0  # in the log, by which one term's amplitude speaks for others
@@ -58,6 +62,6 @@ MOST_MODES, FEW_MODES, MODES_PER_ROW = 3000, 900, 0.5
 
 # The result
 TEST_ROWS = 3000  # are left out in turn, to choose the link and learn the noise
-TEMPERATURE_SPREAD = 0.15  # of the log of the logits' last factor; tuned
+TEMPERATURE_SPREAD = 0.3  # of the log of the logits' last factor; tuned
 NOISE_ROWS, NOISE_COLUMNS = 40, 12  # fewer rows cannot show uneven noise, and it follows the main columns
 DRAWS = 128  # give standard errors to 6%

@@ -42,9 +42,9 @@ def likelihoods(variances: Floats, evidence: Evidence) -> tuple[Floats, Floats]:
     return evidence.outputs / 2 * (np.log(kept) + squares * variances * kept).sum(axis=-1), kept
 
 
-def hyperprior(logs: Floats, kind: int) -> Floats:
+def hyperprior(logs: Floats, usual: float) -> Floats:
     """The log probabilities [a] of the amplitudes that best explain terms' log likelihoods [t, a]."""
-    usual = constants.USUAL_AMPLITUDES[kind] - np.log(max(len(logs) / constants.CROWD, 1))
+    usual -= np.log(max(len(logs) / constants.CROWD, 1))
     base = 1 / (1 + ((LOG_AMPLITUDES - usual) / constants.AMPLITUDE_SPREAD) ** 2)
     chances = base = base / base.sum()
     ratios = np.exp(logs - logs.max(axis=1, keepdims=True))
@@ -55,7 +55,7 @@ def hyperprior(logs: Floats, kind: int) -> Floats:
     return np.log(chances)
 
 
-def learn(terms: list[tuple[Floats, Evidence]], others: Floats, kind: int) -> tuple[list[Floats], Floats]:
+def learn(terms: list[tuple[Floats, Evidence]], others: Floats, usual: float) -> tuple[list[Floats], Floats]:
     """For terms of one kind, the variances [r] that shrink each mode as the posterior does on average.
 
     A term is its eigenvalues [r] and its evidence. `others` [t, a] are the log likelihoods of the candidates.
@@ -71,7 +71,7 @@ def learn(terms: list[tuple[Floats, Evidence]], others: Floats, kind: int) -> tu
     logs, kept = zip(*map(likelihoods, tables, evidence, strict=True), strict=True)
     joint = np.array(logs) + np.log(by_shape)
     own = np.logaddexp.reduce(joint, axis=2)
-    chances = softmax(joint + hyperprior(np.vstack([own, others]), kind)[:, None], axis=(1, 2))
+    chances = softmax(joint + hyperprior(np.vstack([own, others]), usual)[:, None], axis=(1, 2))
     variances = [
         np.tensordot(chance, table * share) / np.tensordot(chance, share)
         for chance, table, share in zip(chances, tables, kept, strict=True)

@@ -59,6 +59,9 @@ class Search:
         self.variances = [np.r_[[0.03] * space.line.shape[1], 0.1 * space.eigenvalues] for space in curves]
         # The likelihoods [t, a] of the amplitudes, for each kind's terms and for its candidates.
         self._own, self._others = ([np.empty((0, len(priors.LOG_AMPLITUDES)))] * 4 for _ in range(2))
+        self._usual = np.add(
+            constants.USUAL_AMPLITUDES, constants.LOGIT_AMPLITUDE * (rows.likelihood.link == "logit")
+        )
         self._settle()
 
     def complete(self, highest_order: int, report: Report) -> Laplace:
@@ -100,7 +103,7 @@ class Search:
         steps = np.zeros(len(fit.variances))
         for kind, members in kinds.items():
             evidence = [(eigenvalues, fit.evidence(place)) for eigenvalues, place in members]
-            learned, self._own[kind] = priors.learn(evidence, self._others[kind], kind)
+            learned, self._own[kind] = priors.learn(evidence, self._others[kind], self._usual[kind])
             for variances, (_, place) in zip(learned, members, strict=True):
                 steps[place] = np.log(variances / fit.variances[place]).clip(*constants.STEP_RANGE)
         places = [place for members in kinds.values() for _, place in members]
@@ -120,7 +123,7 @@ class Search:
         if not parents or len(curves) < order:
             return {}
         found = candidates(self.fit, parents, curves, taken)
-        hyperprior = priors.hyperprior(np.vstack([self._own[order], found.logs]), order)
+        hyperprior = priors.hyperprior(np.vstack([self._own[order], found.logs]), self._usual[order])
         gains = found.expected_gains(hyperprior)
         best = np.argsort(-gains, kind="stable")[: constants.NEW_TERMS // (order - 1)]
         best = best[gains[best] > constants.LEAST_GAIN]

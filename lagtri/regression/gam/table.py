@@ -53,7 +53,8 @@ def table_of(x: Floats, y: Floats, weights: Floats, is_categorical: list[bool], 
     x, y, weights = x[kept[order]], y[kept[order]], weights[order]
     if not (are_counts := has_classes and are_outcomes and not (weights % 1).any()):
         weights = weights / weights.max()
-        weights /= weights @ weights / weights.sum() if has_classes else np.median(weights)
+        bulk = weights.clip(max=np.quantile(weights, constants.BULK))
+        weights /= bulk @ bulk / bulk.sum() if has_classes else np.median(weights)
     axes = [Axis(column, weights, kind) for column, kind in zip(x.T, is_categorical, strict=True)]
     return Table(
         axes,
