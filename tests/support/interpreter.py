@@ -1,4 +1,4 @@
-"""Triton's interpreter patches its language again on each nested call, which takes almost half of its time."""
+"""Triton's interpreter patches its language again on each nested call, which takes half of its time."""
 
 
 def patch_once_a_launch():

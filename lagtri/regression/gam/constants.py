@@ -54,7 +54,9 @@ ROUNDS, LEAST_PROGRESS = 7, 0.006  # the latter as a share of the estimated loss
 FULL_COLUMNS = 3  # so few have all their terms, since a checkerboard has no curves to start from
 SCREEN_MODES, SCREEN_WIDTH = 8, 400  # of each column in the score tests, and of all together
 PARENTS, NEW_TERMS = 12, 24  # pairs that are tried with a third column; new pairs in a round
+RESCREEN = 0.8  # of the loss at which no new term was found
 LEAST_GAIN = 0.7  # that a new term must promise. One that gives a third of it is dropped
+LEAST_GAIN_SHARE = 1e-4  # and the same as a share of the deviance, so that many rows do not bring idle terms
 LEAST_SHARE = 0.05  # of a degree of freedom, for a mode to be kept
 GROWTH = 5  # of a term's modes in a round
 # In all, for which a step takes a third of a second; and the same for few rows.

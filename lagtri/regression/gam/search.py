@@ -8,6 +8,7 @@ import numpy as np
 
 from ..._inputs import Floats
 from ..._progress import Report
+from ...kernels.cpu.threads import run_tasks, thread_count
 from . import constants, priors
 from .axis import Axis
 from .design import Design
@@ -47,6 +48,7 @@ class Search:
     """
 
     fit: Laplace
+    _risk_when_none = np.inf
 
     def __init__(self, axes: list[Axis], x: Floats, rows: Rows, curves: list[Space], trust: Floats) -> None:
         self.axes, self.x, self.rows, self.spaces = list(axes), x, rows, curves
@@ -109,6 +111,11 @@ class Search:
         places = [place for members in kinds.values() for _, place in members]
         return fit.variances * np.exp(fit.coordinated(steps, places) if places else 0)
 
+    @property
+    def _least_gain(self) -> float:
+        deviance = len(self.x) if self.rows.likelihood.has_dispersion else 2 * self.fit.risk
+        return max(constants.LEAST_GAIN, constants.LEAST_GAIN_SHARE * deviance)
+
     def _new_terms(self, order: int) -> dict[Columns, float]:
         """The amplitude of each of the best candidates of so many columns."""
         ranked = [self.spaces[i] for i in np.argsort(-self.fit.gains, kind="stable")]
@@ -126,10 +133,20 @@ class Search:
         hyperprior = priors.hyperprior(np.vstack([self._own[order], found.logs]), self._usual[order])
         gains = found.expected_gains(hyperprior)
         best = np.argsort(-gains, kind="stable")[: constants.NEW_TERMS // (order - 1)]
-        best = best[gains[best] > constants.LEAST_GAIN]
+        best = best[gains[best] > self._least_gain]
         self._others[order] = np.delete(found.logs, best, axis=0)
         amplitudes = np.exp(priors.LOG_AMPLITUDES[(found.logs + hyperprior).argmax(axis=1)])
         return {found.columns[i]: amplitudes[i] for i in best}
+
+    def _screened(self, highest_order: int) -> dict[Columns, float]:
+        """New terms. If there were none last time, only a far better fit can bring some to light."""
+        if self.fit.risk > constants.RESCREEN * self._risk_when_none:
+            return {}
+        found: list[dict[Columns, float]] = [{}] * (count := highest_order - 1)
+        run_tasks(lambda i: found.__setitem__(i, self._new_terms(i + 2)), count, thread_count(self.x.size))
+        new = {columns: amplitude for each in found for columns, amplitude in each.items()}
+        self._risk_when_none = np.inf if new else self.fit.risk
+        return new
 
     def _wanted_modes(self, room: int) -> list[int]:
         """For each space, as many as the rows would say something of, as far as there is room."""
@@ -168,16 +185,14 @@ class Search:
 
     def _revise(self, highest_order: int) -> bool:
         """Whether the terms have changed enough to be fitted again."""
-        new = {
-            key: size for order in range(2, highest_order + 1) for key, size in self._new_terms(order).items()
-        }
+        new = self._screened(highest_order)
         wanted = self._wanted_modes(
             _room(len(self.x)) - sum(constants.FIRST_MODES[len(columns) - 1] for columns in new)
         )
         stretched, has_changed, spaces, variances = self._stretch_axes(), bool(new), [], []
         for space, own, count, gain in zip(self.spaces, self.variances, wanted, self.fit.gains, strict=True):
             order, (line, own) = len(space.columns), np.split(own, [space.line.shape[1]])
-            if order > 1 and len(self.axes) > constants.FULL_COLUMNS and gain < constants.LEAST_GAIN / 3:
+            if order > 1 and len(self.axes) > constants.FULL_COLUMNS and gain < self._least_gain / 3:
                 continue
             is_smooth = (
                 self._is_smooth(space, own, count) if gain > constants.TELLING_GAIN else space.is_smooth
