@@ -190,9 +190,7 @@ for dim in 1, 2, 3, 4:
         50 * K,
         lambda n, d=dim: partial(lagtri.LagRegressor().fit, *rows(n, d)),
     )
-case(
-    "`LagRegressor.fit`, 20 columns", 200, 50 * K, lambda n: partial(lagtri.LagRegressor().fit, *rows(n, 20))
-)
+case("`LagRegressor.fit`, 20 columns", 200, 5 * K, lambda n: partial(lagtri.LagRegressor().fit, *rows(n, 20)))
 case(
     "`LagRegressor.fit`, Huber",
     200,

@@ -16,7 +16,7 @@ from .task import Settings
 
 # By dimension. The factors fill in quickly as it grows: at these sizes one solve takes up to a minute.
 MAX_NODES = 1_000_000, 500_000, 30_000, 12_000, 8000, 5000
-MAX_COLUMNS, MAX_CELLS = 1000, 200_000_000  # of a sum of terms, which takes up to about 60 bytes a cell
+MAX_COLUMNS, MAX_CELLS = 1000, 200_000_000  # of a sum of terms, which takes about 100 bytes a cell
 
 
 def _is_auto(value: Any) -> bool:
