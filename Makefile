@@ -3,13 +3,16 @@ BIN := .venv/bin
 # Compiling every installed module takes pip a minute, so Python keeps the bytecode of those that it imports.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test lint bench experiments figures gpu-check
+.PHONY: demo test pytest lint bench experiments figures gpu-check
 
 demo: .venv/installed
 	$(BIN)/lagtri demo --nodes 4000 --plot demo.png
 
+test: .venv/installed
+	$(MAKE) -j2 lint pytest
+
 # There is a worker for each core, so idle threads must sleep and not spin.
-test: lint
+pytest: .venv/installed
 	OMP_WAIT_POLICY=passive OPENBLAS_THREAD_TIMEOUT=4 $(BIN)/pytest -q -n auto --maxprocesses 8 --dist worksteal
 
 lint: .venv/installed

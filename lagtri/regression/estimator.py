@@ -119,7 +119,8 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, TermEstimator):
     def fit(self, X: ArrayLike, y: ArrayLike, sample_weight: ArrayLike | None = None) -> Self:
         """Fit y [m] or [m, c] at X [m, d].
 
-        Rows of weight 0 are left out. So are, after a warning, those with a code such as -999 in y.
+        A weight is a row's precision. Rows of weight 0 are left out. So are, after a warning, those with a
+        code such as -999 in y.
         """
         if y is None:
             raise ValueError("LagRegressor requires y to be passed, but the target y is None")

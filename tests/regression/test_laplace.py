@@ -72,7 +72,7 @@ def test_the_mode_is_that_of_a_ridge_regression(kind):
 def test_left_out_rows_equal_fits_without_them():
     design, matrix, weights = design_and_matrix(0)
     y = np.random.default_rng(0).normal(size=(ROWS, 1))
-    found = converged(design, Gaussian(y), weights, 0.1).left_out(np.arange(5))[0]
+    found = converged(design, Gaussian(y), weights, 0.1).left_out(np.arange(5))
     for row in range(5):
         ridge = Ridge(10, fit_intercept=False).fit(matrix, y[:, 0], weights * (np.arange(ROWS) != row))
         assert found[row, 0] == pytest.approx(ridge.predict(matrix)[row], abs=2e-3)

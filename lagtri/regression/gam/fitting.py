@@ -64,7 +64,7 @@ def _classification(table: Table, y: Floats, highest_order: int, report: Report)
     )
     fit = search.complete(highest_order, report)
     base = rows.likelihood.start(table.weights)
-    moves, tested = fit.left_out(tests)[0] - base, Multinomial(y[tests])
+    moves, tested = fit.left_out(tests) - base, Multinomial(y[tests])
 
     def cost(log_factor: float) -> float:
         losses = tested.losses(base + np.exp(log_factor) * moves)
@@ -136,7 +136,7 @@ def _best_link(table: Table, y: Floats, loss: Loss, may_multiply: bool) -> _Link
     weights = (table.weights * np.min([link.search.state.trust for link in links], axis=0))[tests]
     return min(
         links,
-        key=lambda link: weights @ (y[tests] - link.means(link.search.fit.left_out(tests)[0]))[:, 0] ** 2,
+        key=lambda link: weights @ (y[tests] - link.means(link.search.fit.left_out(tests)))[:, 0] ** 2,
     )
 
 
@@ -147,9 +147,7 @@ def _regression(table: Table, y: Floats, loss: Loss, highest_order: int, report:
 
     report(0.95, "learning the noise")
     # A row's residual is too small, and its miss when it is left out too large, by the same factor.
-    residuals, misses = (
-        y[tests] - link.means(each) for each in (fit.predictor[tests], fit.left_out(tests)[0])
-    )
+    residuals, misses = (y[tests] - link.means(each) for each in (fit.predictor[tests], fit.left_out(tests)))
     weights = (table.weights * fit.state.trust)[tests]
     variances = (squares := weights[:, None] * np.abs(misses * residuals)).mean(axis=0)
     if (model := _baked(search)).link == "log":

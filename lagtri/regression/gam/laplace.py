@@ -127,8 +127,8 @@ class Laplace:
             return self.state.dispersion / max(1 - self.dof / len(weights), 1e-3)
         return float(weights @ likelihood.losses(self.predictor) + self.predictor.shape[1] * self.dof)
 
-    def left_out(self, some: Ints) -> tuple[Floats, Floats]:
-        """The predictor [s, c] at some rows by fits without each, to first order, and its variance [s]."""
+    def left_out(self, some: Ints) -> Floats:
+        """The predictor [s, c] at some rows by fits without each, to first order."""
         likelihood = self.rows.likelihood
         half = self.design.at(some) @ self.root.T
         variances = np.einsum("sp,sp->s", half, half).astype(np.float64)
@@ -136,7 +136,7 @@ class Laplace:
         information = weights * likelihood.information(self.predictor[some]).mean(axis=1)
         variances /= (1 - variances * information).clip(0.02)
         scores = weights[:, None] * likelihood.scores(self.predictor)[some]
-        return self.predictor[some] - variances[:, None] * scores, variances
+        return self.predictor[some] - variances[:, None] * scores
 
 
 def _inverse_root(gram: Floats, dispersion: float, variances: Floats) -> Floats:
