@@ -95,11 +95,7 @@ def error_lines(
     first, y = y.columns[0], pd.get_dummies(y.iloc[:, 0]) if isinstance(model, LagClassifier) else y
     predicted = _held_out(model, x, y, weights, trials.tests)
     rows = ~np.isnan(predicted[:, 0])  # a mesh that has seen no blank cannot predict for one
-    which = (
-        f"{rows.sum():,} of {len(x):,} rows"
-        if len(trials.tests) == 1
-        else f"{len(x):,} rows in {FOLDS} folds"
-    )
+    which = f"{rows.sum():,} of {len(x):,} rows" + f" in {FOLDS} folds" * (len(trials.tests) > 1)
     if isinstance(model, LagClassifier):
         scores = _class_line(y[rows], predicted[rows], None if weights is None else weights[rows])
         yield f"held-out error of {first} on {which}: {scores}"

@@ -114,7 +114,7 @@ class _Painter:
         elif (
             len(knots) > 8
             and not function.times[column]
-            and np.ptp(np.quantile(knots, [0.2, 0.8])) < np.ptp(knots) / 4
+            and np.ptp(np.quantile(knots, [0.2, 0.8])) < np.ptp(knots) / 3
         ):
             middle, width = np.median(knots), np.ptp(np.quantile(knots, [0.3, 0.7]))
             ways = (lambda x: np.arcsinh((x - middle) / width)), (lambda u: middle + width * np.sinh(u))
