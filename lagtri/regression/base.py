@@ -133,7 +133,8 @@ class TermEstimator(BaseEstimator):
             return TermValues(self._shaped(model.predict(own)), self._shaped(errors), np.ones(len(own), bool))
         x, effect = np.tile(model.bounds[0], (len(own), 1)), model.effects[number]
         x[:, columns] = np.where(own == model.blanks[columns], np.nan, own)
-        values, shares = (effect.at(table, model.coordinates(x)) for table in (effect.values, effect.shares))
+        coordinates = model.coordinates(x)
+        values, shares = (effect.at(table, coordinates) for table in (effect.values, effect.shares))
         has_rows = shares[:, 0] > 0.02 * np.median(effect.shares[effect.shares > 0])
         return TermValues(self._shaped(values), self._shaped(model.predictor_error(x, effect)), has_rows)
 

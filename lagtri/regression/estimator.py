@@ -132,7 +132,9 @@ class LagRegressor(MultiOutputMixin, RegressorMixin, TermEstimator):
             as_weights(sample_weight, len(points), "sample_weight"),
             targets.reshape(len(points), -1),
         )
-        plan = plan_for(self.get_params(deep=False), points[weights > 0], categories)
+        plan = plan_for(
+            self.get_params(deep=False), points if weights.all() else points[weights > 0], categories
+        )
         weights = without_codes(table, weights_on_mesh(points, weights, plan))
         used = slice(None) if weights.all() else weights > 0
         if self.loss == "poisson" and table[used].min() < 0:

@@ -14,7 +14,7 @@ from . import marks
 from .function import Function
 from .style import AS_TYPED, MESH_COLOR, SERIES_COLORS, frame, label, legend_above
 
-_MAX_MARKED, _MAX_NAMED, _BINS = 2000, 12, 10
+_MAX_NAMED, _BINS = 12, 10
 
 
 def class_colours(count: int) -> Floats:
@@ -32,8 +32,6 @@ def class_legend(ax: Axes, classes: Any) -> None:
 
 
 def draw_classes(ax: Axes, model: Any, x: Any, y: Any, band: bool, shows_mesh: bool) -> None:
-    if (x is None) != (y is None):
-        raise ValueError("pass both x and y, or neither")
     numbers = None if y is None else pd.Index(model.classes_).get_indexer(np.ravel(y))
     if numbers is not None and (numbers < 0).any():
         raise ValueError(f"y has the label {np.ravel(y)[numbers.argmin()]!r}, which is no class of the model")
@@ -57,7 +55,7 @@ def _draw_probabilities(
 ) -> None:
     places, shown = (
         np.linspace(function.bounds[0], function.bounds[1], 600),
-        marks.thinned(len(seen), _MAX_MARKED),
+        marks.thinned(len(seen), marks.MAX_MARKED),
     )
     low, high = model.predict_interval(function.as_table(places))
     for number, (chances, colour) in enumerate(zip(function.outputs(places).T, colours, strict=True)):
@@ -90,7 +88,7 @@ def _draw_regions(ax: Axes, function: Function, seen: Ints, colours: Floats, sho
         ax.contour(lead, [0], colors=MESH_COLOR, linewidths=1, extent=tuple(bounds.T.ravel()), origin="lower")
     if shows_mesh and mesh is not None:
         ax.plot(*marks.edges_within(mesh, bounds), color=MESH_COLOR, linewidth=0.3, alpha=0.35)
-    shown = marks.thinned(len(seen), _MAX_MARKED)
+    shown = marks.thinned(len(seen), marks.MAX_MARKED)
     look: dict[str, Any] = {
         "s": np.clip(5000 / (len(seen) + 1), 3, 16),
         "edgecolors": "white",

@@ -27,8 +27,7 @@ from .style import (
 )
 
 _VEIL_PIXELS = 300
-_MAX_MARKED = 2000  # more points than this would hide the fit
-MAX_DRAWN_NODES = 5000  # and so would the edges of more nodes
+MAX_DRAWN_NODES = 5000  # the edges of more would hide the fit
 _SLICE_POINTS, _SLICE_PIXELS = 1000, 500
 _UNIT_SQUARE = np.array([[0.0, 0], [1, 1]])
 
@@ -194,7 +193,7 @@ def _draw_map(ax: Axes, function: Function, shows_mesh: bool, limits: Any, color
     if shows_mesh and (mesh := function.mesh) and (mesh.bounds >= bounds[0]).all():
         for color, line in marks.edges_over_colours(mesh, function(mesh.points), image.get_clim()).items():
             ax.plot(*line, color=color, **marks.edge_style(len(mesh.edges)))
-    if 0 < len(x) <= _MAX_MARKED:
+    if 0 < len(x) <= marks.MAX_MARKED:
         look = {"s": 12, "edgecolors": MESH_COLOR, "linewidths": 0.3, "zorder": 3}
         ax.scatter(x[:, 0], x[:, 1], c=y, norm=image.norm, cmap=VALUE_MAP, **look)  # type: ignore[arg-type]
 

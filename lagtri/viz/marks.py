@@ -15,6 +15,7 @@ PIXELS = 1200  # a side of a picture of a function
 _DENSITY_PIXELS = 360
 _MAX_TWO_TONED = 6000  # edges. More would tint the map, and their change of colour would look like a contour
 EDGE_COLORS = "#ffffff70", "#00000070"
+MAX_MARKED = 2000  # more points than this would hide a fit
 
 
 def pixel_centres(bounds: Floats, side: int) -> Floats:

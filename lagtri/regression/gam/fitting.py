@@ -56,9 +56,10 @@ def _baked(search: Search) -> Gam:
     )
 
 
-def _classification(table: Table, y: Floats, highest_order: int, report: Report) -> Fitted:
+def _classification(table: Table, highest_order: int, report: Report) -> Fitted:
     """The posterior's mode is too timid where classes part sharply, so the logits get one more factor."""
-    rows, tests = Rows(Multinomial(y), table.weights, False, table.are_counts), table.tests
+    y, tests = table.y, table.tests
+    rows = Rows(Multinomial(y), table.weights, False, table.are_counts)
     search = Search(
         table.axes, table.x, rows, first_curves(table.axes, table.x, table.weights), np.ones(len(y))
     )
@@ -140,8 +141,9 @@ def _best_link(table: Table, y: Floats, loss: Loss, may_multiply: bool) -> _Link
     )
 
 
-def _regression(table: Table, y: Floats, loss: Loss, highest_order: int, report: Report) -> Fitted:
-    y, tests = y / (largest := np.abs(y).max(axis=0).clip(1e-300)), table.tests  # so that no square overflows
+def _regression(table: Table, loss: Loss, highest_order: int, report: Report) -> Fitted:
+    largest, tests = np.abs(table.y).max(axis=0).clip(1e-300), table.tests
+    y = table.y / largest  # so that no square overflows
     search, offset, factor = link = _best_link(table, y, loss, highest_order > 1)
     fit = search.complete(highest_order, report)
 
@@ -182,5 +184,5 @@ def fit_gam(
     report(0, "fitting a curve for each column")
     table = table_of(x, y, weights, is_categorical, loss == "log_loss")
     if loss == "log_loss":
-        return _classification(table, table.y, highest_order, report)
-    return _regression(table, table.y, loss, highest_order, report)
+        return _classification(table, highest_order, report)
+    return _regression(table, loss, highest_order, report)
